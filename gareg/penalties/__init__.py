@@ -1,0 +1,28 @@
+"""The penalties, and the strings that stand for them."""
+
+from gareg.errors import lookup
+from gareg.penalties.base import Penalty
+from gareg.penalties.lasso import AdaptiveLasso, ElasticNet, Lasso, PostLasso, SqrtLasso
+from gareg.penalties.ridge import Ridge
+from gareg.penalties.unpenalized import FSR, OLS
+
+PENALTIES: dict[str, Penalty] = {
+    "l1": Lasso(),
+    "lasso": Lasso(),
+    "l2": Ridge(),
+    "ridge": Ridge(),
+    "elastic_net": ElasticNet(),
+    "sqrt": SqrtLasso(),
+    "adaptive": AdaptiveLasso(),
+    "post_l1": PostLasso(),
+    "ols": OLS(),
+    "fsr": FSR(),
+}
+
+
+def resolve_penalty(penalty: object) -> Penalty:
+    """The penalty that `fit`'s argument names."""
+    if isinstance(penalty, Penalty):
+        return penalty
+    objects = "an object such as gareg.ElasticNet(0.9) or gareg.Bridge(1.5)"
+    return lookup("penalty", penalty, PENALTIES, objects)

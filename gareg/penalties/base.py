@@ -1,0 +1,122 @@
+"""What a penalty is: something that turns a standardized problem into a path of solutions."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from gareg.arrays import Floats, Ints
+from gareg.problem import Problem
+
+POINTS_PER_DECADE = 25
+HELD_OUT_RULES = ("min", "1se")
+COMMON_RULES = (*HELD_OUT_RULES, "aic", "bic", "hqic", "ebic", "bound")
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What a penalty may know about the fit, beyond each training set's problem.
+
+    Attributes
+    ----------
+    terms : mapping
+        Each term's design columns.
+    find : callable
+        The design columns of a term or column, as a user would type it.
+    has_ols : bool
+        Whether least squares exists on every training set.
+    n, held_out : int
+        Rows in use, and rows in the smallest held-out set.
+    """
+
+    p: int
+    terms: Mapping[str, range]
+    find: Callable[[str], Ints]
+    has_ols: bool
+    n: int
+    held_out: int
+
+
+@dataclass(frozen=True)
+class Path:
+    """Solutions along a grid: one row of `coefs` per point, on the sorted `columns`."""
+
+    columns: Ints
+    coefs: Floats
+    df: Floats
+    converged: bool = True
+
+    @staticmethod
+    def of(coefs: Floats, df: Floats | None = None, converged: bool = True) -> Path:
+        """A path from rows over all columns; `df` defaults to the count of nonzeros."""
+        nonzero = coefs != 0.0
+        columns = nonzero.any(axis=0).nonzero()[0]
+        if len(columns) < coefs.shape[1]:
+            coefs = coefs[:, columns]
+        return Path(columns, coefs, nonzero.sum(axis=1) * 1.0 if df is None else df, converged)
+
+    @staticmethod
+    def join(paths: list[Path]) -> Path:
+        """The points of several paths, one after another."""
+        columns = paths[0].columns
+        if all(np.array_equal(path.columns, columns) for path in paths[1:]):
+            coefs = np.concatenate([path.coefs for path in paths])
+        else:
+            columns = np.unique(np.concatenate([path.columns for path in paths]))
+            coefs, first = np.zeros((sum(len(path.df) for path in paths), len(columns))), 0
+            for path in paths:
+                coefs[first : first + len(path.df), columns.searchsorted(path.columns)] = path.coefs
+                first += len(path.df)
+        df = np.concatenate([path.df for path in paths])
+        return Path(columns, coefs, df, all(path.converged for path in paths))
+
+
+class Penalty(ABC):
+    """Minimizes ``(1/n)·‖y − Xb‖² + λ·P(b)`` on standardized data, for each λ of a grid."""
+
+    name: ClassVar[str]
+    """A short column heading, such as "Lasso"."""
+    rules: ClassVar[tuple[str, ...]] = COMMON_RULES
+    """The values of `select` that make sense for this penalty."""
+    parameter: ClassVar[str] = "lambda"
+    """What the grid holds. Only a grid of "lambda" runs downward, to least squares at 0."""
+    sparse: ClassVar[bool] = True
+    """Whether the default grid should end once as many columns are selected as there are rows."""
+    glmnet_scale: ClassVar[bool] = False
+    """Whether glmnet's lambda is λ·s_y/2."""
+
+    @property
+    def description(self) -> str:
+        """The penalty and its options in at most 26 characters, for the summary."""
+        return self.name.lower()
+
+    @property
+    def unpenalized(self) -> tuple[str, ...]:
+        """Terms that this penalty's options leave unpenalized."""
+        return ()
+
+    def prepare(self, setting: Setting) -> Penalty:
+        """This penalty with its options resolved against the design. Called once per fit."""
+        return self
+
+    @abstractmethod
+    def grid(self, problem: Problem, decades: int) -> Floats:
+        """The default grid, strongest penalty first. `decades` is 4, or more to go further."""
+
+    @abstractmethod
+    def path(self, problem: Problem, lams: Floats) -> Path:
+        """The solutions at `lams`, which are positive and descend. Must be thread-safe."""
+
+    def notes(self, problem: Problem, lam: float) -> list[str]:
+        """Sentences that the summary should print about the reported fit."""
+        return []
+
+
+def log_grid(top: float, decades: float, per_decade: float = POINTS_PER_DECADE) -> Floats:
+    """Values from `top` down by `decades`; from 1 if no column is related to the response."""
+    steps = np.arange(round(decades * per_decade) + 1) / per_decade
+    return (top if top > 1e-13 else 1.0) * 10.0**-steps

@@ -1,0 +1,60 @@
+"""The two baselines: least squares, and forward stagewise regression where it does not exist."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gareg.arrays import Floats
+from gareg.errors import GaregError
+from gareg.penalties.base import HELD_OUT_RULES, Path, Penalty, Setting
+from gareg.problem import Problem
+from gareg.solvers.stagewise import stagewise
+
+
+@dataclass(frozen=True)
+class Unpenalized(Penalty):
+    """A fit with nothing to tune: its path is one point."""
+
+    rules = HELD_OUT_RULES
+    parameter = "none"
+
+    def grid(self, problem: Problem, decades: int) -> Floats:
+        return np.zeros(1)
+
+
+class OLS(Unpenalized):
+    """Least squares. A column that earlier ones span gets 0."""
+
+    name = "OLS"
+
+    @property
+    def description(self) -> str:
+        return "none (OLS)"
+
+    def prepare(self, setting: Setting) -> Penalty:
+        if not setting.has_ols:
+            raise GaregError(
+                f"OLS needs more than {setting.p + 1:,} rows in every training set for these "
+                f"{setting.p:,} columns, and the smallest has too few (the data has "
+                f'{setting.n:,}). Use penalty="l1" or "fsr", more folds, or fewer terms.'
+            )
+        return self
+
+    def path(self, problem: Problem, lams: Floats) -> Path:
+        columns = problem.factor.columns
+        coefs = problem.factor.solve(problem.c)[columns]
+        return Path(columns, coefs[None], np.full(1, float(len(columns))))
+
+
+class FSR(Unpenalized):
+    """Forward stagewise regression, up to n/2 nonzero coefficients."""
+
+    name = "FSR"
+
+    @property
+    def description(self) -> str:
+        return "none (forward stagewise)"
+
+    def path(self, problem: Problem, lams: Floats) -> Path:
+        most = max(problem.n // 2, 1)
+        return Path.of(stagewise(problem.c, problem.gram, problem.gram_rows, most)[None])

@@ -1,0 +1,193 @@
+"""A training set as a standardized least-squares problem, and the way back to the data's units."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from gareg.arrays import Floats, Ints
+from gareg.moments import Block, Forms, Rows, submatrix
+from gareg.solvers.cholesky import ALIASED, Factor
+
+_CONSTANT = 1e-14  # A spread under this share of the mean is rounding.
+_GRAM_COLUMNS = 800  # Wide problems up to this size still get their whole Gram matrix.
+
+
+@dataclass(frozen=True)
+class Problem:
+    """The loss ``yy - 2·c'b + b'Gb``, which is the mean squared error in standardized units.
+
+    Unpenalized columns are already partialled out. They, and constant columns, stay in place as
+    zeros, so a solver must leave a coefficient at 0 where `diagonal` is 0.
+
+    Attributes
+    ----------
+    n : int
+        Training rows.
+    gram : ndarray or None
+        G, C-ordered and not to be written to; None when it is too large to form.
+    rows : ndarray or None
+        On wide data only: an n × (p + 1) Fortran-ordered ``[X, y]`` with ``X'X = G``, ``X'y = c``.
+    """
+
+    n: int
+    c: Floats
+    yy: float
+    diagonal: Floats
+    gram: Floats | None
+    rows: Floats | None = None
+
+    @property
+    def p(self) -> int:
+        return len(self.c)
+
+    def subgram(self, columns: Ints) -> Floats:
+        """G on `columns`, which are sorted and distinct."""
+        if self.gram is not None:
+            return submatrix(self.gram, columns)
+        assert self.rows is not None
+        x = self.rows[:, columns]
+        return x.T @ x
+
+    def gram_rows(self, columns: Ints) -> Floats:
+        """``G[columns]``."""
+        if self.gram is not None:
+            return self.gram[columns]
+        assert self.rows is not None
+        return self.rows[:, columns].T @ self.rows[:, :-1]
+
+    def gradient(self, columns: Ints, coefs: Floats) -> Floats:
+        """``c - G·b`` on all columns, for each row of `coefs` on `columns`."""
+        if self.gram is not None:
+            return self.c - coefs @ self.gram[columns]
+        assert self.rows is not None
+        return (self.rows[:, -1] - coefs @ self.rows[:, columns].T) @ self.rows[:, :-1]
+
+    def error(self, columns: Ints, coefs: Floats) -> Floats:
+        """The loss of each row of `coefs` on `columns`."""
+        if self.rows is not None:
+            residuals = self.rows[:, -1] - coefs @ self.rows[:, columns].T
+            return np.einsum("ij,ij->i", residuals, residuals)
+        slopes = coefs @ self.subgram(columns) - 2.0 * self.c[columns]
+        return np.maximum(self.yy + np.einsum("ij,ij->i", slopes, coefs), 0.0)
+
+    @cached_property
+    def factor(self) -> Factor:
+        """The factored Gram matrix, for least squares."""
+        return Factor(self.subgram(np.arange(self.p)))
+
+
+@dataclass(frozen=True)
+class Units:
+    """How one training set was standardized. Arrays cover the columns, then the response.
+
+    Attributes
+    ----------
+    inverse : ndarray
+        One over each scale; 0 for a column that is constant on these rows.
+    kept : ndarray
+        The unpenalized columns that are not aliased.
+    loadings : ndarray
+        Standardized regressions of every column on `kept`, one column per row.
+    """
+
+    centre: Floats
+    inverse: Floats
+    kept: Ints
+    loadings: Floats
+
+    def residuals(self, columns: Ints, coefs: Floats) -> Forms:
+        """Residuals, in the data's units, of solutions to the problem on `columns`."""
+        y = len(self.centre) - 1
+        slopes = np.empty((len(coefs), len(columns) + 1))
+        slopes[:, :-1], slopes[:, -1] = -coefs, 1.0
+        columns = np.append(columns, y)
+        if len(self.kept):
+            every = np.union1d(columns, self.kept)
+            whole = np.zeros((len(coefs), len(every)))
+            whole[:, every.searchsorted(columns)] = slopes
+            whole[:, every.searchsorted(self.kept)] = -slopes @ self.loadings[columns]
+            columns, slopes = every, whole
+        slopes *= self.inverse[columns] / self.inverse[y]
+        return Forms(columns, slopes, -slopes @ self.centre[columns])
+
+    def standardized(self, form: Floats) -> Floats:
+        """The standardized coefficients of the model whose residual has slopes `form`."""
+        inverse = self.inverse[:-1]
+        return 0.0 - form[..., :-1] * self.inverse[-1] / np.where(inverse > 0.0, inverse, np.inf)
+
+
+def is_constant(variance: Floats, mean: Floats) -> Floats:
+    """Whether a spread is only rounding, whatever the units."""
+    return np.sqrt(variance) <= _CONSTANT * np.abs(mean)
+
+
+def standardize(train: Block, y_scale: float, intercept: bool, keep: Ints) -> tuple[Problem, Units]:
+    """Centre and scale on the training rows, and partial out the columns `keep`.
+
+    Training sets arrive as `Rows` only when they are wide; those rows are overwritten.
+    """
+    if isinstance(train, Rows):
+        return _from_rows(train, y_scale, intercept, keep)
+    centre = train.mean if intercept else np.zeros(len(train.mean))
+    second = train.second(np.arange(len(centre)), centre)
+    inverse = _inverse_scales(second.diagonal(), centre, y_scale)
+    second *= inverse
+    second *= inverse[:, None]
+    kept, loadings = keep, np.empty((len(centre), 0))
+    if len(keep):
+        kept, loadings = _regress(second[keep], keep)
+        second -= loadings @ second[kept]
+        spanned = np.flatnonzero(second.diagonal()[:-1] <= ALIASED)
+        second[spanned], second[:, spanned] = 0.0, 0.0
+    gram = np.ascontiguousarray(second[:-1, :-1])
+    yy = max(float(second[-1, -1]), 0.0)
+    problem = Problem(train.count, second[-1, :-1].copy(), yy, gram.diagonal().copy(), gram)
+    return problem, Units(centre, inverse, kept, loadings)
+
+
+def _from_rows(train: Rows, y_scale: float, intercept: bool, keep: Ints) -> tuple[Problem, Units]:
+    width = train.z.shape[1]
+    z, centre, variance = np.asfortranarray(train.z), np.zeros(width), np.empty(width)
+    inverse, c = np.empty(width), np.empty(width)
+    root = np.sqrt(train.shares)[:, None]
+    step = max(1, 2**15 // train.count)
+    # Column strips that fit the cache, last first, so that the response is ready for `c`.
+    for stop in range(width, 0, -step):
+        strip = slice(max(0, stop - step), stop)
+        part = z[:, strip]
+        if intercept:
+            centre[strip], _ = Rows(part, train.weights).centred(scratch=True)
+        part *= root
+        variance[strip] = np.einsum("ij,ij->j", part, part)
+        last = y_scale if stop == width else None
+        inverse[strip] = _inverse_scales(variance[strip], centre[strip], last)
+        part *= inverse[strip]
+        c[strip] = z[:, -1] @ part
+    diagonal = variance * inverse * inverse
+    kept, loadings = keep, np.empty((width, 0))
+    if len(keep):
+        kept, loadings = _regress(z[:, keep].T @ z, keep)
+        z -= (loadings @ z[:, kept].T).T
+        diagonal = np.einsum("ij,ij->j", z, z)
+        spanned = np.flatnonzero(diagonal[:-1] <= ALIASED)
+        z[:, spanned], diagonal[spanned] = 0.0, 0.0
+        c = z[:, -1] @ z
+    gram = z[:, :-1].T @ z[:, :-1] if width <= _GRAM_COLUMNS else None
+    problem = Problem(train.count, c[:-1], float(diagonal[-1]), diagonal[:-1], gram, z)
+    return problem, Units(centre, inverse, kept, loadings)
+
+
+def _inverse_scales(variance: Floats, centre: Floats, y_scale: float | None) -> Floats:
+    inverse = 1.0 / np.sqrt(np.where(is_constant(variance, centre), np.inf, variance))
+    if y_scale is not None:
+        inverse[-1] = 1.0 / y_scale
+    return inverse
+
+
+def _regress(products: Floats, keep: Ints) -> tuple[Ints, Floats]:
+    """Regress all columns on `keep`, given ``products = G[keep]``."""
+    factor = Factor(products[:, keep])
+    return keep[factor.columns], factor.solve(products.T)[:, factor.columns]

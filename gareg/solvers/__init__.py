@@ -1,0 +1,1 @@
+"""Array-only numerical solvers, compiled with numba."""

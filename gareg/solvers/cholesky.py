@@ -1,0 +1,166 @@
+"""A Cholesky factor of ``gram[active][:, active]`` that grows and shrinks with `active`.
+
+The factor is the leading k × k lower triangle of a larger C-ordered array.
+"""
+
+import math
+
+import numpy as np
+from llvmlite.binding import add_symbol
+from numba import types
+from numba.extending import get_cython_function_address
+
+from gareg.arrays import Floats, Ints
+from gareg.solvers.compiled import kernel
+
+# Linked by name, because numba cannot cache a kernel that holds a function pointer.
+add_symbol("gareg_dtrsm", get_cython_function_address("scipy.linalg.cython_blas", "dtrsm"))
+_dtrsm = types.ExternalFunction("gareg_dtrsm", types.void(*[types.uintp] * 11))
+
+_PANEL = 32
+_TINY_PIVOT = 1e-13
+ALIASED = 1e-12
+"""A column is aliased when the columns before it explain all but this share of its variance."""
+
+
+@kernel
+def dot(x: Floats, y: Floats, count: int) -> float:
+    """The inner product of the first `count` entries."""
+    total = 0.0
+    for i in range(count):
+        total += x[i] * y[i]
+    return total
+
+
+@kernel
+def subtract(y: Floats, scale: float, x: Floats, count: int) -> None:
+    """``y -= scale * x`` on the first `count` entries."""
+    for i in range(count):
+        y[i] -= scale * x[i]
+
+
+@kernel
+def _forward_panel(factor: Floats, k: int, rows: int) -> None:
+    """Forward-substitute rows k to k + rows - 1 in place, in one BLAS call."""
+    args = np.empty(10, np.int32)  # Fortran takes every argument by address.
+    args[0], args[1] = 76, 85  # "L", "U"
+    args[2], args[3] = 84, 78  # "T", "N"
+    args[4], args[5], args[6] = k, rows, factor.shape[1]
+    corner = factor[k + rows - 1]
+    corner[k] = 1.0  # An unused cell holds the multiplier.
+    _dtrsm(
+        args[0:].ctypes.data,
+        args[1:].ctypes.data,
+        args[2:].ctypes.data,
+        args[3:].ctypes.data,
+        args[4:].ctypes.data,
+        args[5:].ctypes.data,
+        corner[k:].ctypes.data,
+        factor.ctypes.data,
+        args[6:].ctypes.data,
+        factor[k].ctypes.data,
+        args[6:].ctypes.data,
+    )
+    corner[k] = args[6]  # numba frees an array after its last use, which must follow the call.
+
+
+@kernel
+def extend(
+    factor: Floats,
+    active: Ints,
+    k: int,
+    stop: int,
+    gram: Floats,
+    ridge: float,
+    forced: int,
+    least: float,
+) -> int:
+    """Append the columns ``active[k:stop]`` of ``gram + ridge·I``; return the new size.
+
+    A column whose pivot is under `least` of its diagonal is skipped, unless its place in
+    `active` is below `forced`: then it enters with a tiny pivot.
+    """
+    for first in range(k, stop, _PANEL):
+        rows = min(_PANEL, stop - first)
+        base = k
+        for r in range(rows):
+            source, row = gram[active[first + r]], factor[base + r]
+            for i in range(base):
+                row[i] = source[active[i]]
+        if base > 0:
+            _forward_panel(factor, base, rows)
+        for r in range(rows):
+            j = active[first + r]
+            row = factor[k]
+            if k < base + r:
+                for i in range(base):
+                    row[i] = factor[base + r, i]
+            for i in range(base, k):
+                row[i] = (gram[j, active[i]] - dot(factor[i], row, i)) / factor[i, i]
+            diagonal = gram[j, j] + ridge
+            pivot = diagonal - dot(row, row, k)
+            if pivot > least * diagonal or first + r < forced:
+                row[k] = math.sqrt(max(pivot, _TINY_PIVOT * diagonal))
+                active[k] = j
+                k += 1
+    return k
+
+
+@kernel
+def remove(factor: Floats, active: Ints, k: int, place: int, work: Floats) -> None:
+    """Delete ``active[place]`` from a factor of size k, by Givens rotations. `work` is 2 × k."""
+    cos, sin = work[0], work[1]
+    for i in range(place, k - 1):
+        old, row = factor[i + 1], factor[i]
+        for j in range(place):
+            row[j] = old[j]
+        carry = old[place]
+        for j in range(place, i):
+            row[j] = cos[j] * carry + sin[j] * old[j + 1]
+            carry = cos[j] * old[j + 1] - sin[j] * carry
+        row[i] = math.sqrt(carry * carry + old[i + 1] * old[i + 1])
+        cos[i], sin[i] = carry / row[i], old[i + 1] / row[i]
+        active[i] = active[i + 1]
+
+
+@kernel
+def solve(factor: Floats, k: int, x: Floats) -> None:
+    """Overwrite ``x[:k]`` with the solution of the factored system."""
+    for i in range(k):
+        x[i] = (x[i] - dot(factor[i], x, i)) / factor[i, i]
+    for step in range(k):
+        i = k - 1 - step
+        x[i] /= factor[i, i]
+        subtract(x, x[i], factor[i], i)
+
+
+class Factor:
+    """Least squares on a Gram matrix, with aliased columns left out from left to right, as in R.
+
+    Attributes
+    ----------
+    columns : ndarray
+        The columns that are not aliased.
+    """
+
+    def __init__(self, gram: Floats) -> None:
+        p = len(gram)
+        self._lower = np.empty((p, p))
+        active = np.arange(p)
+        rank = extend(self._lower, active, 0, p, np.ascontiguousarray(gram), 0.0, 0, ALIASED)
+        self.columns = active[:rank]
+
+    @property
+    def lower(self) -> Floats:
+        """The Cholesky factor of the Gram matrix of `columns`."""
+        rank = len(self.columns)
+        return np.tril(self._lower[:rank, :rank])
+
+    def solve(self, right: Floats) -> Floats:
+        """Coefficients for one vector of cross-products, or one per row; 0 where aliased."""
+        part = np.ascontiguousarray(right[..., self.columns])
+        for row in np.atleast_2d(part):
+            solve(self._lower, len(row), row)
+        solution = np.zeros(right.shape)
+        solution[..., self.columns] = part
+        return solution

@@ -1,0 +1,263 @@
+"""Exact lasso solutions on a Gram matrix, by an active-set method.
+
+Minimizes ``b'Gb/2 - c'b + mu·Σ w_j·|b_j| + ridge·b'b/2``. On a fixed set of signs that is a
+linear system. Each step solves it, stops where a coefficient reaches zero, and then admits the
+columns that break the optimality conditions. The objective falls at every step, and the method
+ends only when the conditions hold, so ties and duplicate columns need no special care.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from gareg.arrays import Floats, Ints
+from gareg.solvers.cholesky import dot, extend, remove, solve, subtract
+from gareg.solvers.compiled import kernel
+
+_TOLERANCE = 1e-9  # Of the optimality conditions, relative to mu.
+_ROUNDING = 1e-15  # Error of a gradient entry per unit of ‖b‖₁.
+_DEPENDENT = 1e-9
+_SMALLEST_MU = 1e-9  # Relative to the largest; stands in for the limit mu → 0.
+
+
+class Solutions(NamedTuple):
+    """One row or entry per grid point."""
+
+    coefs: Floats
+    mus: Floats
+    reported: Floats
+    converged: bool
+
+
+@kernel
+def _descend(
+    factor: Floats, active: Ints, k: int, b: Floats, signs: Floats, work: Floats, slack: Floats
+) -> int:
+    """Solve ``slack = 0`` on the active set, dropping columns whose sign would flip."""
+    step = work[2]
+    while k > 0:
+        for i in range(k):
+            step[i] = slack[active[i]]
+        solve(factor, k, step)
+        length = 1.0
+        for i in range(k):
+            j = active[i]
+            if signs[j] * (b[j] + step[i]) < 0.0:
+                length = min(length, -b[j] / step[i])
+        size = k
+        for back in range(size):
+            i = size - 1 - back
+            j = active[i]
+            slack[j] *= 1.0 - length
+            if signs[j] * step[i] < 0.0 and -b[j] / step[i] <= length:
+                b[j], signs[j] = 0.0, 0.0
+                remove(factor, active, k, i, work)
+                k -= 1
+            else:
+                b[j] += length * step[i]
+        if length == 1.0:
+            break
+    return k
+
+
+@kernel
+def _gradient(gram: Floats, c: Floats, active: Ints, k: int, b: Floats, g: Floats) -> None:
+    """``g = c - G·b``, four rows at a time to spare memory traffic."""
+    p = len(c)
+    for j in range(p):
+        g[j] = c[j]
+    for i in range(0, k - 3, 4):
+        j0, j1, j2, j3 = active[i], active[i + 1], active[i + 2], active[i + 3]
+        b0, b1, b2, b3 = b[j0], b[j1], b[j2], b[j3]
+        r0, r1, r2, r3 = gram[j0], gram[j1], gram[j2], gram[j3]
+        for j in range(p):
+            g[j] -= b0 * r0[j] + b1 * r1[j] + b2 * r2[j] + b3 * r3[j]
+    for i in range(k - k % 4, k):
+        subtract(g, b[active[i]], gram[active[i]], p)
+
+
+@kernel
+def _settle(
+    gram: Floats,
+    c: Floats,
+    w: Floats,
+    mu: float,
+    ridge: float,
+    factor: Floats,
+    active: Ints,
+    k: int,
+    state: Floats,
+) -> tuple[int, bool]:
+    """Move the state to the optimum for `mu`. Return the active size and whether it got there."""
+    b, g, signs, slack, excess = state[0], state[1], state[2], state[3], state[4]
+    work = state[5:]
+    p = len(c)
+    for _ in range(100 + 20 * p):
+        norm = 1.0
+        for i in range(k):
+            norm += abs(b[active[i]])
+        unsettled = False
+        for i in range(k):
+            j = active[i]
+            slack[j] = g[j] - mu * signs[j] - ridge * b[j]
+            unsettled |= abs(slack[j]) > _TOLERANCE * mu * w[j] + _ROUNDING * norm
+        if not unsettled:
+            # Queue the worst violators, in order, behind the active columns. Few at first:
+            # correlated columns violate together, though one of them is often enough.
+            stop, full = k, min(p, k + 1 + min(k // 2, 63))
+            for j in range(p):
+                over = abs(g[j]) - mu * w[j] * (1.0 + 2.0 * _TOLERANCE) - 2.0 * _ROUNDING * norm
+                if over > 0.0 and signs[j] == 0.0 and (stop < full or over > excess[stop - 1]):
+                    stop = min(stop + 1, full)
+                    i = stop - 1
+                    while i > k and excess[i - 1] < over:
+                        excess[i], active[i] = excess[i - 1], active[i - 1]
+                        i -= 1
+                    excess[i], active[i] = over, j
+            if stop == k:
+                return k, True
+            # The worst enters even if the active columns span it. Its tiny pivot then sends
+            # the step along the null direction, until the column that it replaces hits zero.
+            grown = extend(factor, active, k, stop, gram, ridge, k + 1, _DEPENDENT)
+            for i in range(k, grown):
+                j = active[i]
+                signs[j] = w[j] if g[j] > 0.0 else -w[j]
+                slack[j] = g[j] - mu * signs[j]
+            k = grown
+        k = _descend(factor, active, k, b, signs, work, slack)
+        _gradient(gram, c, active, k, b, g)
+    return k, False
+
+
+@kernel
+def _direction(factor: Floats, active: Ints, k: int, signs: Floats, out: Floats) -> float:
+    """Write ``-db/dmu`` on the active set to `out`; return its product with the signs."""
+    for i in range(k):
+        out[i] = signs[active[i]]
+    solve(factor, k, out)
+    total = 0.0
+    for i in range(k):
+        total += out[i] * signs[active[i]]
+    return total
+
+
+@kernel
+def _path(
+    gram: Floats,
+    c: Floats,
+    w: Floats,
+    mus: Floats,
+    ridges: Floats,
+    factor: Floats,
+    active: Ints,
+    k: int,
+    state: Floats,
+    coefs: Floats,
+    refits: Floats,
+) -> bool:
+    converged = True
+    for point in range(len(mus)):
+        mu, ridge = mus[point], ridges[point]
+        if point == 0 or ridge != ridges[point - 1]:
+            # A literal 0 would make numba compile `extend` a second time.
+            k = extend(factor, active, np.intp(0), k, gram, ridge, k, 0.0)
+        k, settled = _settle(gram, c, w, mu, ridge, factor, active, k, state)
+        converged &= settled
+        for i in range(k):
+            coefs[point, active[i]] = state[0, active[i]]
+        if len(refits) > 0:
+            _direction(factor, active, k, state[2], state[3])
+            for i in range(k):
+                refits[point, active[i]] = state[0, active[i]] + mu * state[3, i]
+    return converged
+
+
+@kernel
+def _implicit_path(
+    gram: Floats,
+    c: Floats,
+    w: Floats,
+    yy: float,
+    multiples: Floats,
+    budgets: Floats,
+    top: float,
+    factor: Floats,
+    active: Ints,
+    k: int,
+    state: Floats,
+    coefs: Floats,
+    mus: Floats,
+) -> bool:
+    b, g, signs = state[0], state[1], state[2]
+    k = extend(factor, active, np.intp(0), k, gram, 0.0, k, 0.0)
+    mu = top if k == 0 else max(abs(g[active[0]]) / w[active[0]], _SMALLEST_MU * top)
+    converged = True
+    for point in range(len(mus)):
+        low, high = 0.0, top
+        for _ in range(200):
+            k, settled = _settle(gram, c, w, mu, 0.0, factor, active, k, state)
+            # While the signs hold, ‖b‖₁ is linear in mu and the error is linear in mu².
+            slope = _direction(factor, active, k, signs, state[3])
+            at_zero = max(yy - dot(b, c, len(c)) - dot(b, g, len(c)) - mu * mu * slope, 0.0)
+            squared = multiples[point] ** 2
+            root = top
+            if squared * slope < 1.0:
+                root = math.sqrt(squared * at_zero / (1.0 - squared * slope))
+            if budgets[point] < math.inf:
+                unspent = budgets[point] - dot(b, signs, len(c))
+                root = max(root, mu - unspent / slope if k > 0 else top * (unspent <= 0.0))
+            root = min(max(root, _SMALLEST_MU * top), top)
+            if abs(root - mu) <= _TOLERANCE * mu or high - low <= _TOLERANCE * mu:
+                break
+            if root < mu:
+                high = mu
+            else:
+                low = mu
+            mu = max(root, 0.5 * mu) if low < root < high else 0.5 * (low + high)
+        else:
+            settled = False
+        converged &= settled
+        mus[point] = mu
+        for i in range(k):
+            coefs[point, active[i]] = b[active[i]]
+    return converged
+
+
+def _begin(gram: Floats, c: Floats, w: Floats, start: Floats) -> tuple[Floats, Ints, int, Floats]:
+    """The factor's storage, the active set, its size and the state, for a warm start."""
+    p = len(c)
+    active, state = np.empty(p, np.intp), np.zeros((8, p))
+    support = start.nonzero()[0]
+    state[1] = c
+    if len(support):
+        # Large coefficients go first: they seldom leave, and leaving early costs the most.
+        active[: len(support)] = support[np.argsort(-np.abs(start[support]), kind="stable")]
+        state[0] = start
+        state[1] -= gram @ start
+        state[2, support] = np.sign(start[support]) * w[support]
+    return np.empty((p, p)), active, len(support), state
+
+
+def lasso_path(
+    gram: Floats, c: Floats, w: Floats, start: Floats, mus: Floats, ridges: Floats, refit: bool
+) -> Solutions:
+    """Solve at each ``(mu, ridge)``. With `refit`, report least squares on each support."""
+    coefs = np.zeros((len(mus), len(c)))
+    refits = np.zeros((len(mus) if refit else 0, len(c)))
+    converged = _path(gram, c, w, mus, ridges, *_begin(gram, c, w, start), coefs, refits)
+    return Solutions(coefs, mus, refits if refit else coefs, converged)
+
+
+def implicit_path(
+    gram: Floats, c: Floats, w: Floats, start: Floats, yy: float, multiples: Floats, budgets: Floats
+) -> Solutions:
+    """Solve at the least mu with ``mu ≥ multiple·(root mean square error)`` and ``‖b‖₁ ≤ budget``.
+
+    The first condition gives the square-root lasso, the second the constrained lasso.
+    """
+    coefs, mus = np.zeros((len(budgets), len(c))), np.empty(len(budgets))
+    top = float(np.max(np.abs(c) / w, initial=1e-300))
+    begun = _begin(gram, c, w, start)
+    converged = _implicit_path(gram, c, w, yy, multiples, budgets, top, *begun, coefs, mus)
+    return Solutions(coefs, mus, coefs, converged)
