@@ -2,8 +2,10 @@
 
 from gareg.errors import lookup
 from gareg.penalties.base import Penalty
+from gareg.penalties.group import Group
 from gareg.penalties.lasso import AdaptiveLasso, ElasticNet, Lasso, PostLasso, SqrtLasso
 from gareg.penalties.ridge import Ridge
+from gareg.penalties.subsets import L0
 from gareg.penalties.unpenalized import FSR, OLS
 
 PENALTIES: dict[str, Penalty] = {
@@ -12,6 +14,8 @@ PENALTIES: dict[str, Penalty] = {
     "l2": Ridge(),
     "ridge": Ridge(),
     "elastic_net": ElasticNet(),
+    "l0": L0(),
+    "group": Group(),
     "sqrt": SqrtLasso(),
     "adaptive": AdaptiveLasso(),
     "post_l1": PostLasso(),

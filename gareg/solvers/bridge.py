@@ -1,0 +1,213 @@
+"""The convex bridge, ``b'Gb/2 - c'b + mu·Σ|b_j|^γ`` with γ > 1, by Newton's method.
+
+Near zero the penalty's curvature is unbounded (γ < 2) or vanishes (γ > 2), so a plain Newton step
+is poor there. Every step is therefore followed by one exact pass of coordinate descent. The
+Hessian is inverted at each solution, for the degrees of freedom, and serves the next point too.
+
+`data` is G and `target` is c; or, when `wide`, `data` is X' and `target` is y, and the matrix
+that is inverted is n × n. In both cases the "residual" is ``target - data'b``.
+"""
+
+import math
+
+import numpy as np
+
+from gareg.arrays import Floats
+from gareg.solvers.cholesky import dot, subtract
+from gareg.solvers.compiled import kernel
+from gareg.solvers.lapack import add_products, invert_root
+
+_TOLERANCE = 2e-7  # Of the optimality conditions, relative to mu and to the largest gradient.
+_ROUNDING = 1e-15  # Error of a gradient entry per unit of ‖b‖₁.
+_FLATTEST, _STIFFEST = 1e-13, 1e13  # Limits on the penalty's curvature.
+_HISTORY = 4  # Solutions from which the next one is extrapolated.
+_STRIP = 256
+
+
+@kernel
+def _shrink(z: float, a: float, log_w: float, power: float, guess: float) -> tuple[float, float]:
+    """The positive x with ``a·x + w·x^power = z``, and the second term."""
+    # The logarithm of the left side is convex in u = ln x, so Newton's method cannot fail.
+    x, u, slope, move = guess, math.inf, 0.0, math.inf
+    if guess > 0.0:
+        u = math.log(guess)
+        slope = math.exp(log_w + power * u)
+    for _ in range(100):
+        total = a * x + slope
+        if 1e-3 * z < total < 1e3 * z:
+            gap = (z - total) / total
+            if abs(gap) > 1e-3:
+                gap = math.log(z / total)
+            move = gap * total / (a * x + power * slope)
+            if abs(move) * max(power, 1.0) < 1e-8:
+                return x + x * move, slope + slope * power * move
+        u += move
+        if move > 1.0:
+            u = min(u, math.log(z / a), (math.log(z) - log_w) / power)
+        x, slope, move = math.exp(u), math.exp(log_w + power * u), math.inf
+    return x, slope
+
+
+@kernel
+def _relax(
+    data: Floats,
+    target: Floats,
+    diagonal: Floats,
+    wide: bool,
+    log_w: float,
+    gamma: float,
+    b: Floats,
+    slopes: Floats,
+    residual: Floats,
+) -> tuple[float, float]:
+    """Optimize each coefficient in turn. Return the loss, less a constant, and the penalty."""
+    m = len(target)
+    for i in range(m):
+        residual[i] = target[i]
+    for j in range(len(b)):
+        subtract(residual, b[j], data[j], m)
+    for j in range(len(b)):
+        z = diagonal[j] * b[j] + (dot(data[j], residual, m) if wide else residual[j])
+        sign, size, slope = math.copysign(1.0, z), 0.0, 0.0
+        if z != 0.0 and diagonal[j] > 0.0:
+            size, slope = _shrink(abs(z), diagonal[j], log_w, gamma - 1.0, sign * b[j])
+        subtract(residual, sign * size - b[j], data[j], m)
+        b[j], slopes[j] = sign * size, sign * slope
+    loss = dot(residual, residual, m) if wide else -dot(b, target, m) - dot(b, residual, m)
+    return 0.5 * loss, dot(b, slopes, len(b)) / gamma
+
+
+@kernel
+def _invert(
+    data: Floats, wide: bool, gamma: float, state: Floats, root: Floats, strip: Floats
+) -> float:
+    """Invert the Hessian's Cholesky factor into `root`; return the trace of the hat matrix."""
+    b, slopes, curvature = state[0], state[1], state[2]
+    p, m, least = len(b), len(root), _FLATTEST
+    while least < _STIFFEST:
+        for j in range(p):
+            exact = (gamma - 1.0) * slopes[j] / b[j] if b[j] != 0.0 else (gamma < 2.0) * _STIFFEST
+            curvature[j] = min(max(exact, least), _STIFFEST)
+        for i in range(m):
+            for j in range(i + 1):
+                root[i, j] = 0.0 if wide else data[i, j]
+            root[i, i] += 1.0 if wide else curvature[i]
+        count = 0
+        for j in range(p if wide else 0):
+            if curvature[j] < _STIFFEST:
+                scale = 1.0 / math.sqrt(curvature[j])
+                for i in range(m):
+                    strip[count, i] = scale * data[j, i]
+                count += 1
+            if count == len(strip) or j == p - 1:
+                count -= add_products(root, strip, count)
+        if invert_root(root):
+            break
+        least *= 100.0
+    trace = float(m)
+    for i in range(m):
+        row = root[i]
+        for j in range(i + 1):
+            trace -= row[j] * row[j] * (1.0 if wide else curvature[j])
+    return max(trace, 0.0)
+
+
+@kernel
+def _newton(
+    data: Floats, wide: bool, curvature: Floats, root: Floats, step: Floats, work: Floats
+) -> None:
+    """Multiply `step` by the inverse Hessian; on wide data, through the Woodbury identity."""
+    m, right, solved = len(root), work[0], work[1]
+    for i in range(m):
+        right[i], solved[i] = 0.0 if wide else -step[i], 0.0
+    for j in range(len(step) if wide else 0):
+        subtract(right, step[j] / curvature[j], data[j], m)
+    for i in range(m):
+        subtract(solved, dot(root[i], right, i + 1), root[i], i + 1)
+    for j in range(len(step)):
+        step[j] = (step[j] - dot(data[j], solved, m)) / curvature[j] if wide else solved[j]
+
+
+@kernel
+def _extrapolate(logs: Floats, coefs: Floats, point: int, step: Floats) -> None:
+    """Write the move from the last solution to the polynomial through the last few."""
+    for j in range(len(step)):
+        step[j] = -coefs[point - 1, j] if point > 0 else 0.0
+    first = max(point - _HISTORY, 0)
+    for i in range(first, point):
+        weight = 1.0
+        for other in range(first, point):
+            if other != i:
+                weight *= (logs[point] - logs[other]) / (logs[i] - logs[other])
+        if not abs(weight) < 100.0:  # The grid is too uneven.
+            for j in range(len(step)):
+                step[j] = 0.0
+            return
+        subtract(step, -weight, coefs[i], len(step))
+
+
+@kernel
+def _path(
+    data: Floats,
+    target: Floats,
+    diagonal: Floats,
+    wide: bool,
+    gamma: float,
+    logs: Floats,
+    state: Floats,
+    root: Floats,
+    work: Floats,
+    coefs: Floats,
+    df: Floats,
+) -> bool:
+    b, slopes, curvature, step = state[0], state[1], state[2], state[3]
+    residual, strip = work[2], work[3:]
+    p, m = len(b), len(target)
+    converged, loss, penalty = True, math.inf, 0.0
+    for point in range(len(logs)):
+        base, log_w, last = coefs[point], logs[point] + math.log(gamma), math.inf
+        _extrapolate(logs, coefs, point, step)
+        if point > 0:
+            penalty *= math.exp(logs[point] - logs[point - 1])
+        for iteration in range(500):
+            norm = 1.0
+            for j in range(p):
+                base[j] = b[j]
+                norm += abs(b[j])
+            length, ceiling = 1.0, loss + penalty + _ROUNDING * norm * norm
+            for _ in range(40):
+                for j in range(p):
+                    b[j] = base[j] + length * step[j]
+                loss, penalty = _relax(
+                    data, target, diagonal, wide, log_w, gamma, b, slopes, residual
+                )
+                if loss + penalty <= ceiling:
+                    break
+                length *= 0.4
+            worst, largest = 0.0, 0.0
+            for j in range(p):
+                step[j] = (dot(data[j], residual, m) if wide else residual[j]) - slopes[j]
+                worst, largest = max(worst, abs(step[j])), max(largest, abs(slopes[j]))
+            if worst <= _TOLERANCE * min(largest, math.exp(logs[point])) + _ROUNDING * norm:
+                break
+            if point + iteration == 0 or worst > 0.3 * last:
+                _invert(data, wide, gamma, state, root, strip)
+            last = worst
+            _newton(data, wide, curvature, root, step, work)
+        else:
+            converged = False
+        df[point] = _invert(data, wide, gamma, state, root, strip)
+        for j in range(p):
+            base[j] = b[j]
+    return converged
+
+
+def bridge_path(
+    data: Floats, target: Floats, diagonal: Floats, wide: bool, gamma: float, mus: Floats
+) -> tuple[Floats, Floats, bool]:
+    """The solution and the degrees of freedom at each mu, and whether all of them converged."""
+    p, m = data.shape
+    coefs, df = np.zeros((len(mus), p)), np.empty(len(mus))
+    storage = np.zeros((4, p)), np.empty((m, m)), np.empty((3 + _STRIP * wide, m))
+    converged = _path(data, target, diagonal, wide, gamma, np.log(mus), *storage, coefs, df)
+    return coefs, df, converged
