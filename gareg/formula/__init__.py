@@ -1,0 +1,28 @@
+"""From a formula and a frame to the columns of a design. Only this package imports patsy.
+
+`parse` reads the text, `learn` finds levels and knots and gives a `Design`, and a design encodes
+any frame as an `Encoded`, which builds rows of the matrix on demand.
+"""
+
+from gareg.formula.design import Design
+from gareg.formula.encoded import Encoded
+from gareg.formula.frames import as_frame, column
+from gareg.formula.learning import complete_rows, learn, learn_parts
+from gareg.formula.parsing import Formula, caller_namespace, parse
+from gareg.formula.values import labels, match, numbers
+
+__all__ = [
+    "Design",
+    "Encoded",
+    "Formula",
+    "as_frame",
+    "caller_namespace",
+    "column",
+    "complete_rows",
+    "labels",
+    "learn",
+    "learn_parts",
+    "match",
+    "numbers",
+    "parse",
+]

@@ -1,0 +1,214 @@
+"""A formula's encoding as plain data, able to build its columns for any rows."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from types import MappingProxyType
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gareg.arrays import Ints, Mask
+from gareg.errors import GaregError
+from gareg.formula.encoded import SPARSE_CELLS, Encoded
+from gareg.formula.evaluation import Evaluator, Rows
+from gareg.formula.expressions import Expression
+from gareg.formula.frames import Run, nearest
+from gareg.formula.layout import Factor, Layout
+from gareg.formula.saving import Recipe, from_json, to_json
+from gareg.formula.syntax import Parser, identity
+from gareg.formula.values import Coded, count_rows, numeric, quote
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """What a formula learned from its data: columns, levels, knots and constants.
+
+    Attributes
+    ----------
+    formula, response
+        The formula as typed, and the name of its response.
+    intercept
+        Whether the model has one. It is never among the columns.
+    columns
+        The names of the columns, in patsy's spelling and order.
+    terms
+        The positions of each term's columns.
+    variables
+        The labels of the data's columns that are in use.
+    stateful
+        Whether anything but levels was learned from the data.
+
+    Examples
+    --------
+    >>> from gareg.formula import learn, parse
+    >>> frame = pd.DataFrame({"y": [1, 2, 4], "x": [0, 1, 2], "g": ["a", "b", "a"]})
+    >>> design, _ = learn(parse("y ~ x * g", frame.columns, namespace={}), frame)
+    >>> design.columns
+    ('g[T.b]', 'x', 'x:g[T.b]')
+    >>> design.encode(frame.iloc[[1]], response=False).dense(slice(None))
+    array([[1., 1., 1.]])
+    """
+
+    formula: str
+    response: str
+    intercept: bool
+    columns: tuple[str, ...] = field(repr=False)
+    terms: dict[str, range] = field(repr=False)
+    variables: tuple[Any, ...] = field(repr=False)
+    stateful: bool
+    _recipe: Recipe = field(repr=False)
+    _layout: Layout = field(repr=False)
+    # The plain columns that blocks multiply, and the other columns that predictors read.
+    _multiplied: tuple[str, ...] = field(repr=False)
+    _required: tuple[str, ...] = field(repr=False)
+
+    @classmethod
+    def of(cls, recipe: Recipe, n: int) -> "Design":
+        """Lay out a recipe, if it is not too large for `n` rows."""
+        layout = recipe.arrange(n)
+        parts = dict.fromkeys(part[0] for block in layout.blocks for part in block.parts)
+        multiplied = tuple(key for key in parts if key not in recipe.factors)
+        inside = [name for f in recipe.factors.values() for name in f.expression.tree.required()]
+        required = layout.plain
+        if multiplied or inside:
+            required = tuple(dict.fromkeys([*required, *multiplied, *inside]))
+        return cls(
+            recipe.text,
+            recipe.response.name,
+            recipe.intercept,
+            layout.columns,
+            layout.terms,
+            recipe.variables,
+            bool(recipe.states),
+            recipe,
+            layout,
+            multiplied,
+            required,
+        )
+
+    def find(self, text: str) -> Ints:
+        """The positions in `columns` of a term as it would be typed, or of one column."""
+        if not isinstance(text, str):
+            raise GaregError(f"A term is named by a string, as in 'C(g)', not by {text!r:.60}.")
+        if text in self.terms:
+            return np.array(self.terms[text], dtype=np.intp)
+        if text in self.columns:
+            return np.array([self.columns.index(text)])
+        spans: dict[Any, list[int]] = {}
+        for key, place in zip(self._layout.plain, self._layout.places.tolist(), strict=True):
+            spans[key] = [place]
+        for block in self._layout.blocks:
+            spans.setdefault(identity(block.term), []).extend(range(block.start, block.stop))
+        try:
+            wanted = Parser(set(map(str, self.variables))).read(text).terms
+        except GaregError:
+            wanted = {}
+        if wanted and wanted.keys() <= spans.keys():
+            return np.array([place for key in wanted for place in spans[key]], dtype=np.intp)
+        close = nearest(text, self.terms)
+        hint = f"Did you mean {close!r}?" if close else f"Its terms are {quote(self.terms, 8)}."
+        raise GaregError(f"The model has no term or column {text!r:.80}. {hint}")
+
+    def encode(
+        self, frame: pd.DataFrame, *, response: bool = True, rows: Mask | None = None
+    ) -> Encoded:
+        """Evaluate the design on the complete rows of a frame, among those that `rows` allows."""
+        required = self._required
+        if response:
+            required = tuple(dict.fromkeys([*self._recipe.response.tree.required(), *required]))
+        return self.encode_rows(Rows(frame, required, rows), response, extrapolation=True)
+
+    def encode_rows(
+        self, rows: Rows, response: bool, extrapolation: bool, probe: bool = False
+    ) -> Encoded:
+        """Evaluate the design on rows already known to be complete."""
+        layout, recipe = self._layout, self._recipe
+        wide = [np.arange(b.start, b.stop) for b in layout.blocks if b.cells >= SPARSE_CELLS]
+        sparse = np.concatenate([np.empty(0, np.intp), *wide])
+        y = np.empty(0) if response else None
+        runs, others = rows.table.runs(layout.plain, layout.places)
+        values = {key: _no_rows(factor) for key, factor in recipe.factors.items() if not rows.n}
+        values |= {key: np.empty((1, 0)) for key in self._multiplied if not rows.n}
+        if rows.n:
+            evaluator = Evaluator(rows.column, rows.n, recipe.states, probe, extrapolation)
+            runs += [Run(_numbers(rows, layout.plain[i]), int(layout.places[i])) for i in others]
+            for key in self._multiplied:
+                column = _numbers(rows, key)
+                values[key] = column if rows.index is None else column[:, rows.index]
+            for key, factor in recipe.factors.items():
+                values[key] = _evaluate(factor, rows, evaluator)
+            if response:
+                y = response_values(recipe.response, rows, evaluator)
+        p = len(self.columns)
+        return Encoded(rows.complete, rows.n, y, sparse, p, rows.index, runs, layout.blocks, values)
+
+    def to_json(self) -> dict[str, Any]:
+        """The design as data for ``json.dump``."""
+        return to_json(self._recipe) | {"columns": list(self.columns)}
+
+    @classmethod
+    def from_json(
+        cls, state: Any, functions: Mapping[str, Callable[..., Any]] = MappingProxyType({})
+    ) -> "Design":
+        """Restore a design without running code from `state`.
+
+        The user's own functions must be given in `functions`, by the name the formula uses.
+        """
+        try:
+            design = cls.of(from_json(state, functions), 0)
+            if list(design.columns) != state["columns"]:
+                raise ValueError("its columns do not match its terms")
+        except GaregError:
+            raise
+        except Exception as error:
+            raise GaregError(
+                f"The saved formula is damaged ({error!r:.200}). Fit and save the model again."
+            ) from error
+        return design
+
+
+def response_values(response: Expression, rows: Rows, evaluator: Evaluator) -> Any:
+    """The response in the complete rows, as a new array of floats."""
+    what = f"The response {response.name!r}"
+    if response.categorical:
+        raise GaregError(f"{what} must be numeric. For a 0/1 response, write I(y == 'yes').")
+    y = numeric(rows.factor(response, evaluator, as_labels=False), what)
+    if y.ndim > 1:
+        raise GaregError(f"{what} has {y.shape[1]} columns. Fit one response at a time.")
+    return y.copy()
+
+
+def _numbers(rows: Rows, name: str) -> Any:
+    """A column that was numeric at fit, as a (1, rows) array over the whole frame."""
+    value = rows.table.read(name)
+    if isinstance(value, Coded):
+        # Odd cells do not matter in rows that are left out.
+        value = Coded(np.where(rows.complete, value.codes, -1), value.levels, value.kind)[:]
+    return numeric(value, f"Column {name!r}, which was numeric in the fit,")[None]
+
+
+def _no_rows(factor: Factor) -> Any:
+    return np.empty(0, np.intp) if factor.levels else np.empty((factor.width, 0))
+
+
+def _evaluate(factor: Factor, rows: Rows, evaluator: Evaluator) -> Any:
+    """A factor's codes, or its values as a (columns, rows) array."""
+    name = factor.expression.name
+    value = rows.factor(factor.expression, evaluator, as_labels=bool(factor.levels))
+    if not factor.levels:
+        values = np.atleast_2d(numeric(value, f"The term {name!r}").T)
+        if len(values) != factor.width:
+            raise GaregError(
+                f"The term {name!r} has {len(values)} columns here but had {factor.width} in the "
+                "fit. Its function must give the same columns for any rows."
+            )
+        return np.ascontiguousarray(values)
+    codes = value.among(factor.levels)
+    if codes.min() < 0:
+        raise GaregError(
+            f"{name!r} has unseen levels in {count_rows((codes < 0).sum())}: "
+            f"{quote(value[codes < 0].levels)}. Its levels are {quote(factor.levels)}. Leave those "
+            "rows out, or recode them to a known level."
+        )
+    return codes

@@ -1,0 +1,179 @@
+"""Finding columns in a frame, singly or in bulk, without copying them."""
+
+import difflib
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gareg.arrays import Ints, Mask
+from gareg.errors import GaregError
+from gareg.formula.values import quote, read
+
+
+def as_frame(data: Any) -> pd.DataFrame:
+    """A pandas frame as it is, or one made from a polars frame or a dict of columns.
+
+    Examples
+    --------
+    >>> as_frame({"y": [1, 2], "x": [3, 4]}).shape
+    (2, 2)
+    """
+    if isinstance(data, pd.DataFrame):
+        if data.columns.nlevels > 1:
+            raise GaregError(
+                f"The data has {data.columns.nlevels} rows of headers. Give each column one "
+                "name, as with data.set_axis(data.columns.map('_'.join), axis=1)."
+            )
+        return data
+    if type(data).__module__.startswith("polars") and hasattr(data, "get_columns"):
+        data = {series.name: _from_polars(series) for series in data.get_columns()}
+    if not isinstance(data, Mapping):
+        raise GaregError(
+            f"data must be a DataFrame or a dict of columns, not a {type(data).__name__}. Read a "
+            "file with pandas first (pd.read_csv, pd.read_stata), wrap an array in "
+            "pd.DataFrame(array, columns=...), or collect() a lazy polars frame."
+        )
+    try:
+        return pd.DataFrame(dict(data), copy=False)
+    except (TypeError, ValueError) as error:
+        raise GaregError(
+            f"The dict does not make a table: {error}. Give each column one value per row."
+        ) from error
+
+
+def _from_polars(series: Any) -> Any:
+    kind = type(series.dtype).__name__
+    if kind in ("Enum", "Categorical"):
+        order = series.dtype.categories.to_list() if kind == "Enum" else None
+        return pd.Categorical(series.to_list(), categories=order)
+    # to_numpy would round large IDs beside a null, and has no form for nested cells.
+    if series.dtype.is_nested() or (series.dtype.is_integer() and series.null_count()):
+        return pd.Series(series.to_list(), dtype=object if series.dtype.is_nested() else "Int64")
+    if getattr(series.dtype, "time_zone", None):
+        instants = pd.Series(series.to_numpy()).dt.tz_localize("UTC")
+        return instants.dt.tz_convert(series.dtype.time_zone)
+    return series.to_numpy()
+
+
+def nearest(name: str, choices: Iterable[str]) -> str | None:
+    """The choice that `name` most likely misspells."""
+    folded = {choice.strip().casefold(): choice for choice in choices}
+    close = difflib.get_close_matches(name.strip().casefold()[:200], folded, n=1, cutoff=0.5)
+    return folded[close[0]] if close else None
+
+
+def unknown_column(name: str, headers: Collection[str], context: str = "") -> GaregError:
+    """The error for a column that the data lacks."""
+    close = nearest(name, headers)
+    joined = [h for h in headers if name in h and any(mark in h for mark in ",;\t|")]
+    if joined and len(headers) <= 2:
+        hint = f"Its header reads {joined[0]!r:.80}: pass the right sep= to pd.read_csv."
+    elif close is None:
+        hint = f"Its columns are {quote(headers, 8) or 'none'}."
+        if len(headers) == 1 or any(header.startswith("Unnamed: ") for header in headers):
+            hint += " If these are not the headers, pass skiprows= or sep= to pd.read_csv."
+    elif close != close.strip():
+        hint = f"The nearest header is {close!r}: use data.rename(columns=str.strip)."
+    else:
+        spelling = "" if close.isidentifier() else f" In a formula, write `{close}`."
+        hint = f"Did you mean {close!r}?{spelling}"
+    return GaregError(f"The data has no column {name!r:.80}{context}. {hint}")
+
+
+class Headers:
+    """The positions of a frame's columns, by label as text."""
+
+    def __init__(self, labels: Iterable[Any]) -> None:
+        self.labels = labels.tolist() if isinstance(labels, pd.Index) else list(labels)
+        self.names = list(map(str, self.labels))
+        self.position = dict(zip(self.names, range(len(self.names)), strict=True))
+
+    def locate(self, names: Sequence[str], context: str = "") -> list[int]:
+        """The positions of columns that must each appear exactly once."""
+        if len(self.position) < len(self.names):
+            counts = Counter(self.names)
+            if twice := [name for name in names if counts[name] > 1]:
+                raise GaregError(
+                    f"The data has more than one column named {quote(twice)}. Rename them, or "
+                    "keep the first with data.loc[:, ~data.columns.duplicated()]."
+                )
+        try:
+            return list(map(self.position.__getitem__, names))
+        except KeyError as error:
+            raise unknown_column(error.args[0], self.position, context) from None
+
+
+def column(frame: pd.DataFrame, name: Any, role: str) -> pd.Series:
+    """The one column called `name`; `role` says in errors what it was wanted for.
+
+    Examples
+    --------
+    >>> column(pd.DataFrame({"w": [1, 2]}), "w", "weights").tolist()
+    [1, 2]
+    """
+    return frame.iloc[:, Headers(frame.columns).locate([str(name)], f" for {role}")[0]]
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """Neighbouring numeric columns as one (columns, rows) view, and where the first belongs."""
+
+    values: Any
+    start: int
+
+
+class Table:
+    """A frame's columns as arrays.
+
+    This reads pandas' blocks. Its public routes cost a Series per column or a copy of the frame.
+    """
+
+    def __init__(self, frame: pd.DataFrame) -> None:
+        self.n = len(frame)
+        self.headers = Headers(frame.columns)
+        self._blocks = [block.values for block in frame._mgr.blocks]
+        self._block, self._row = frame._mgr.blknos, frame._mgr.blklocs
+        self._numeric = np.array(
+            [isinstance(block, np.ndarray) and block.dtype.kind in "fiu" for block in self._blocks],
+            dtype=bool,
+        )
+        self._read: dict[str, Any] = {}
+
+    def cells(self, name: str) -> Any:
+        """A column as it is stored."""
+        at = self.headers.position[name]
+        block = self._blocks[self._block[at]]
+        return block if block.ndim == 1 else block[self._row[at]]
+
+    def read(self, name: str) -> Any:
+        """A column as `values.read` gives it."""
+        if name not in self._read:
+            self._read[name] = read(self.cells(name), f"Column {name!r}")
+        return self._read[name]
+
+    def runs(self, names: Sequence[str], places: Ints) -> tuple[list[Run], list[int]]:
+        """Views of the columns held as numpy numbers, and the indices of the other names.
+
+        A run ends wherever storage or `places`, the columns' destinations, stop being adjacent.
+        """
+        if not names:
+            return [], []
+        at = np.array(self.headers.locate(names))
+        block, row = self._block[at], self._row[at]
+        numeric: Mask = self._numeric[block]
+        first = np.ones(len(at) + 1, bool)
+        first[1:-1] = (
+            (block[1:] != block[:-1]) | (row[1:] != row[:-1] + 1) | (places[1:] != places[:-1] + 1)
+        )
+        edges = first.nonzero()[0].tolist()
+        runs = [
+            Run(self._blocks[block[a]][row[a] : row[a] + b - a], int(places[a]))
+            for a, b in pairwise(edges)
+            if numeric[a]
+        ]
+        return runs, (~numeric).nonzero()[0].tolist()

@@ -1,0 +1,297 @@
+"""Learning a design from data. A frame in memory is the case of one partition."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gareg.arrays import Mask
+from gareg.errors import GaregError, lookup
+from gareg.formula.design import Design, response_values
+from gareg.formula.encoded import Encoded
+from gareg.formula.evaluation import Evaluator, Rows
+from gareg.formula.expressions import Expression, Node
+from gareg.formula.layout import Factor, check_size, codings
+from gareg.formula.levels import Seen, merge_levels, warn_of_spellings
+from gareg.formula.parsing import Formula
+from gareg.formula.saving import Recipe
+from gareg.formula.syntax import MAX_COLUMNS
+from gareg.formula.transforms import TRANSFORMS, State
+from gareg.formula.values import Coded, coded, date_error, take
+
+_MISSING = {"drop": False, "raise": True}
+
+
+@dataclass(frozen=True, eq=False)
+class _Survey:
+    """What one scan found in one partition. `sample` is a row, to learn the widths of terms."""
+
+    n: int
+    offered: int
+    gaps: Mapping[str, int]
+    seen: dict[str, Seen] = field(default_factory=dict)
+    summaries: dict[str, Any] = field(default_factory=dict)
+    sample: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
+class _Task:
+    """One scan: the factors to look at and the transforms to summarize."""
+
+    formula: Formula
+    states: Mapping[str, State]
+    factors: Mapping[str, Expression]
+    transforms: Sequence[Node]
+    first: bool
+
+    def on_frame(self, required: Sequence[str], frame: pd.DataFrame) -> _Survey:
+        return self.on_rows(Rows(frame, required, None), None)
+
+    def on_rows(self, rows: Rows, states_from: Mask | None) -> _Survey:
+        survey = _Survey(rows.n, rows.offered, rows.gaps)
+        if not rows.n:
+            return survey
+        formula = self.formula
+        evaluator = Evaluator(rows.column, rows.n, self.states, probe=True)
+        factors = dict(self.factors)
+        if self.first and rows.others:
+            bare = {key for term in formula.terms for key in term}
+            for name in filter(bare.__contains__, rows.others):
+                if not isinstance(rows.table.read(name), np.ndarray):
+                    factors[name] = Expression.of_column(name, formula.names.get(name, name))
+        if self.first and not formula.response.tree.transforms():
+            present = rows.table.headers.position
+            if all(name in present for name in formula.response.tree.columns()):
+                response_values(formula.response, rows, evaluator)
+        for key, expression in factors.items():
+            value = rows.factor(expression, evaluator, expression.categorical)
+            survey.seen[key] = _describe(expression, value, rows.offered)
+        chosen = slice(None) if states_from is None else rows.kept(states_from)
+        for node in self.transforms:
+            survey.summaries[node.text] = evaluator.guarded(
+                node.text, _summarize, node, evaluator, chosen
+            )
+        for expression in formula.expressions.values() if self.first else ():
+            if expression.tree.transforms():
+                for name in expression.tree.columns():
+                    survey.sample[name] = take(rows.column(name), [0])
+        return survey
+
+
+def _summarize(node: Node, evaluator: Evaluator, chosen: Any) -> Any:
+    x = evaluator.operand(node)[chosen]
+    if not len(x):
+        raise ValueError("no complete row is early enough to learn it from")
+    args, options = evaluator.settings(node)
+    return TRANSFORMS[node.what].summarize(x, *args, **options)
+
+
+def _state(node: Node, evaluator: Evaluator, surveys: Sequence[_Survey]) -> State:
+    args, options = evaluator.settings(node)
+    parts = [survey.summaries[node.text] for survey in surveys]
+    state = TRANSFORMS[node.what].learn(parts, *args, **options)
+    state = {name: np.array(array, dtype=float) for name, array in state.items()}
+    if not all(np.isfinite(array).all() for array in state.values()):
+        raise ValueError("its constants are not finite")
+    return state
+
+
+def _describe(expression: Expression, value: Any, n: int) -> Seen:
+    if isinstance(value, pd.Series):
+        raise date_error(f"Column {expression.name!r}")
+    if isinstance(value, np.ndarray) and value.dtype == bool and value.ndim == 1:
+        value = coded(value, expression.name)
+    if not isinstance(value, Coded):
+        if not value.size:
+            raise GaregError(f"The term {expression.name!r} has no columns. Remove it.")
+        return Seen(width=value.size // len(value))
+    if (count := len(value.levels)) > MAX_COLUMNS + 1:
+        check_size(count, n, lambda: (count, expression.name))
+    return Seen(0, value.kind, value.levels, value.order)
+
+
+def _check_gaps(surveys: Sequence[_Survey], strict: bool) -> None:
+    gaps = sum((Counter(survey.gaps) for survey in surveys), Counter[str]())
+    n, offered = sum(s.n for s in surveys), sum(s.offered for s in surveys)
+    if n and not (strict and gaps):
+        return
+    if not offered:
+        raise GaregError("The data has no rows to fit. Check how it was read or filtered.")
+    counts = ", ".join(f"{name!r}: {count:,}" for name, count in gaps.most_common(10))
+    counts += f" and {len(gaps) - 10:,} more columns" if len(gaps) > 10 else ""
+    if n:
+        raise GaregError(
+            f"{offered - n:,} of {offered:,} rows have missing values ({counts}). Fill them, or "
+            "pass missing='drop'."
+        )
+    raise GaregError(
+        f"None of the {offered:,} rows is complete. Missing values per column: {counts}. Leave "
+        "the emptiest columns out of the formula, or fill them."
+    )
+
+
+def _learn(
+    formula: Formula, scan: Callable[[_Task], Sequence[_Survey]], missing: str
+) -> tuple[Design, list[int]]:
+    strict = lookup("missing", missing, _MISSING)
+    trees = [formula.response.tree, *(e.tree for e in formula.expressions.values())]
+    unlearned = {node.text: node for tree in trees for node in tree.transforms()}
+    unseen = dict(formula.expressions)
+    states: dict[str, State] = {}
+    seen: dict[str, list[Seen]] = {}
+    counts: list[int] = []
+    sample: dict[str, Any] = {}
+
+    def ready(nodes: Iterable[Node]) -> bool:
+        return all(node.text in states for node in nodes)
+
+    while not counts or unlearned or unseen:
+        factors = {key: e for key, e in unseen.items() if ready(e.tree.transforms())}
+        nodes = [node for node in unlearned.values() if ready(node.transforms()[1:])]
+        surveys = scan(_Task(formula, dict(states), factors, nodes, first=not counts))
+        _check_gaps(surveys, strict)
+        counts = [survey.n for survey in surveys]
+        surveys = [survey for survey in surveys if survey.n]
+        for key in dict.fromkeys(key for survey in surveys for key in survey.seen):
+            seen[key] = [survey.seen.get(key, Seen(width=1)) for survey in surveys]
+            unseen.pop(key, None)
+        sample = sample or surveys[0].sample
+        evaluator = Evaluator(sample.__getitem__, 1, states)
+        for node in nodes:
+            states[node.text] = evaluator.guarded(node.text, _state, node, evaluator, surveys)
+            del unlearned[node.text]
+        # One row shows the width of a numeric term, so only levels or a probe need another scan.
+        for key, expression in list(unseen.items()):
+            tree = expression.tree
+            foreign = any(node.kind in ("own", "method") for node in tree.walk())
+            if ready(tree.transforms()) and not (expression.categorical or foreign):
+                value = evaluator.guarded(expression.name, evaluator.value, tree)
+                if isinstance(value, np.ndarray):
+                    seen[key] = [_describe(expression, value, 1)]
+                    del unseen[key]
+
+    n = sum(counts)
+    learned = {key: _factor(formula, key, parts, n) for key, parts in seen.items()}
+    recipe = Recipe(
+        formula.text,
+        formula.response,
+        formula.response_key,
+        formula.intercept,
+        formula.terms,
+        learned,
+        formula.names,
+        formula.variables,
+        states,
+    )
+    design = Design.of(recipe, n)
+    warn_of_spellings({factor.expression.name: factor.levels for factor in learned.values()})
+    return design, counts
+
+
+def _factor(formula: Formula, key: str, parts: Sequence[Seen], n: int) -> Factor:
+    expression = formula.expressions.get(key)
+    dotted = expression is None and key not in formula.typed
+    expression = expression or Expression.of_column(key, formula.names.get(key, key))
+    if all(part.width for part in parts):
+        return Factor(expression, parts[0].width)
+    levels = merge_levels(expression, parts, n, dotted)
+    bare = replace(expression, contrast=None, levels=None)
+    return Factor(bare, 1, tuple(levels), codings(expression, levels))
+
+
+def complete_rows(
+    formula: Formula, frame: pd.DataFrame, *, missing: str = "drop", rows: Mask | None = None
+) -> Mask:
+    """The rows that `learn` would use.
+
+    Examples
+    --------
+    >>> from gareg.formula import parse
+    >>> frame = pd.DataFrame({"y": [1, 2, 4], "x": [0, None, 2]})
+    >>> complete_rows(parse("y ~ x", frame.columns, namespace={}), frame)
+    array([ True, False,  True])
+    """
+    strict = lookup("missing", missing, _MISSING)
+    found = Rows(frame, formula.required, rows)
+    _check_gaps([_Survey(found.n, found.offered, found.gaps)], strict)
+    return found.complete
+
+
+def learn(
+    formula: Formula,
+    frame: pd.DataFrame,
+    *,
+    missing: str = "drop",
+    rows: Mask | None = None,
+    states_from: Mask | None = None,
+) -> tuple[Design, Encoded]:
+    """Learn a design from the complete rows of a frame, and evaluate it on them.
+
+    Parameters
+    ----------
+    formula, frame
+        What `parse` gave, and the data.
+    missing
+        "drop" or "raise".
+    rows
+        The rows that may be used.
+    states_from
+        The rows from which knots, means and polynomials are learned. Levels come from all.
+
+    Examples
+    --------
+    >>> from gareg.formula import parse
+    >>> frame = pd.DataFrame({"y": [1, 2, 4], "x": [0, None, 2]})
+    >>> design, encoded = learn(parse("y ~ center(x)", frame.columns, namespace={}), frame)
+    >>> encoded.dense(slice(None))
+    array([[-1.,  1.],
+           [ 1.,  4.]])
+    """
+    found = Rows(frame, formula.required, rows)
+    design, _ = _learn(formula, lambda task: [task.on_rows(found, states_from)], missing)
+    return design, design.encode_rows(found, True, extrapolation=states_from is None, probe=True)
+
+
+def learn_parts(
+    formula: Formula,
+    scan: Callable[[Callable[[pd.DataFrame], Any]], Sequence[Any]],
+    *,
+    missing: str = "drop",
+    required: Iterable[Any] = (),
+    assume_complete: Iterable[Any] = (),
+) -> tuple[Design, list[int]]:
+    """Learn the design that `learn` would, from data in partitions.
+
+    Parameters
+    ----------
+    formula, missing
+        As for `learn`.
+    scan
+        Runs a picklable function on each partition, and returns the results in order.
+    required
+        Further columns in which a gap drops the row.
+    assume_complete
+        Columns outside ``formula.transformed`` to take as floats without gaps. The partitions
+        need not have them.
+
+    Returns
+    -------
+    The design, and the number of complete rows in each partition.
+
+    Examples
+    --------
+    >>> from gareg.formula import parse
+    >>> parts = [pd.DataFrame({"y": [1, 2], "g": list(cells)}) for cells in ("ab", "ac")]
+    >>> formula = parse("y ~ g", ["y", "g"], namespace={})
+    >>> design, counts = learn_parts(formula, lambda task: [task(part) for part in parts])
+    >>> design.columns, counts
+    (('g[T.b]', 'g[T.c]'), [2, 2])
+    """
+    assumed = set(map(str, assume_complete))
+    names = dict.fromkeys([*formula.required, *map(str, required)])
+    read = [name for name in names if name not in assumed]
+    return _learn(formula, lambda task: scan(partial(task.on_frame, read)), missing)

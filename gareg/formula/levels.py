@@ -1,0 +1,96 @@
+"""The levels of a categorical factor, merged over partitions and checked for misread data."""
+
+import graphlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import chain, pairwise
+from typing import Any
+
+import numpy as np
+
+from gareg.errors import GaregError, warn
+from gareg.formula.expressions import Expression
+from gareg.formula.values import check_text, ordered, plain, quote, uniform
+
+
+@dataclass(frozen=True, eq=False)
+class Seen:
+    """What one partition showed of a factor: a numeric `width`, or the parts of a `Coded`."""
+
+    width: int = 0
+    kind: str = "number"
+    levels: Sequence[Any] = ()
+    order: Sequence[Any] = ()
+
+
+def _category_order(orders: list[Sequence[Any]]) -> list[Any]:
+    """One order that agrees with the categories of every partition, if there is one."""
+    distinct = [list(order) for order in dict.fromkeys(map(tuple, orders))]
+    union = list(dict.fromkeys(chain.from_iterable(distinct)))
+    if len(distinct) == 1:
+        return union
+    if all(order == ordered(order) for order in distinct):
+        return ordered(union)
+    graph: Any = graphlib.TopologicalSorter(dict.fromkeys(union, ()))
+    for earlier, later in chain.from_iterable(map(pairwise, distinct)):
+        graph.add(later, earlier)
+    try:
+        return list(graph.static_order())
+    except graphlib.CycleError:
+        return union
+
+
+def merge_levels(expression: Expression, parts: Sequence[Seen], n: int, dotted: bool) -> list[Any]:
+    """A factor's levels. `dotted` says that it came through '.', without the user naming it."""
+    name, kinds = expression.name, {part.kind for part in parts}
+    observed = set(chain.from_iterable(part.levels for part in parts))
+    if expression.levels is not None:
+        return _given_levels(expression)
+    if kinds == {"flag"}:
+        return [False, True]
+    if kinds == {"category"}:
+        levels = [level for level in _category_order([p.order for p in parts]) if level in observed]
+    else:
+        levels = ordered(observed)
+    if not expression.categorical:
+        spelt = name if name.isidentifier() or expression.tree.what != name else f"`{name}`"
+        remedy = f" If its values are categories, write C({spelt})"
+        remedy += f"; to leave it out, write '- {spelt}'." if dotted else "."
+        if "text" in kinds:
+            check_text(levels, f"Column {name!r}", remedy)
+        if any(part.width for part in parts):
+            raise GaregError(f"{name!r} is numeric in some partitions only. Give it one dtype.")
+        if dotted and (len(levels) == n > 2 or len(levels) > max(0.9 * n, 20)):
+            raise GaregError(
+                f"Column {name!r} has {len(levels):,} different labels in {n:,} rows, so it looks "
+                f"like an ID, and '.' would give each a dummy.{remedy}"
+            )
+    return uniform(levels)
+
+
+def _given_levels(expression: Expression) -> list[Any]:
+    given = expression.levels
+    try:
+        levels = [plain(level) for level in given] if np.ndim(list(given)) == 1 else []
+        if levels and None not in levels and len(set(levels)) == len(levels):
+            return uniform(levels)
+    except (TypeError, ValueError):
+        pass
+    raise GaregError(f"The levels of {expression.name!r} must be a list of distinct labels.")
+
+
+def warn_of_spellings(levels: dict[str, Sequence[Any]]) -> None:
+    """Issue one warning for all levels that differ only in case or spacing."""
+    found = []
+    for name, labels in levels.items():
+        groups: dict[str, list[str]] = {}
+        for label in labels:
+            if isinstance(label, str):
+                groups.setdefault(" ".join(label.split()).casefold(), []).append(label)
+        found += [f"{quote(group)} in {name}" for group in groups.values() if len(group) > 1]
+    if found:
+        warn(
+            f"Some levels differ only in case or spacing, and count as different: "
+            f"{'; '.join(found[:5])}. To merge them, clean the column with "
+            ".str.strip().str.lower()."
+        )

@@ -1,0 +1,202 @@
+"""What determines a design, and its form in JSON."""
+
+import datetime
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gareg.errors import GaregError
+from gareg.formula.expressions import Expression, resolve
+from gareg.formula.layout import Coding, Factor, Layout, arrange, dummies
+from gareg.formula.syntax import CODE, MAX_COLUMNS, Parser, Term
+from gareg.formula.transforms import TRANSFORMS, State
+from gareg.formula.values import plain
+
+
+@dataclass(frozen=True, eq=False)
+class Recipe:
+    """A formula's terms with all that was learned for them. The layout follows from these."""
+
+    text: str
+    response: Expression
+    response_key: str
+    intercept: bool
+    terms: tuple[Term, ...]
+    factors: Mapping[str, Factor]
+    names: Mapping[str, str]
+    variables: tuple[Any, ...]
+    states: Mapping[str, State]
+
+    def arrange(self, n: int) -> Layout:
+        return arrange(self.terms, self.intercept, self.factors, self.names, n)
+
+
+def _pack(value: Any) -> Any:
+    """A level or a constant as JSON: scalars as they are, all else as [tag, *parts]."""
+    if isinstance(value, np.generic | datetime.date | datetime.timedelta):
+        value = value.item() if isinstance(value, np.floating) else plain(value)
+    match value:
+        case float() if not math.isfinite(value):
+            return ["float", str(value)]
+        case None | bool() | int() | float() | str():
+            return value
+        case bytes():
+            return ["bytes", value.hex()]
+        case pd.Timestamp():
+            return ["timestamp", value.isoformat(), value.tz and str(value.tz)]
+        case pd.Timedelta():
+            return ["timedelta", value.value]
+        case pd.Period():
+            return ["period", str(value.start_time), value.freqstr]
+        case pd.Interval():
+            return ["interval", _pack(value.left), _pack(value.right), value.closed]
+        case tuple():
+            return ["tuple", *map(_pack, value)]
+        case np.ndarray():
+            return ["array", *map(_pack, value)]
+        case pd.Series():
+            return ["series", _pack(list(value.index)), _pack(list(value))]
+        case list() | range() | set() | frozenset() | pd.Index():
+            return ["list", *map(_pack, value)]
+        case dict() if type(value) is dict:
+            return ["dict", *map(_pack, value.items())]
+    if callable(value):
+        return ["function"]
+    raise GaregError(
+        f"Cannot save the formula's {type(value).__name__} {value!r:.60}. Use numbers, text, "
+        "dates, or lists and dicts of those as levels and constants, or pickle the fit."
+    )
+
+
+_UNPACK: dict[str, Callable[..., Any]] = {
+    "float": float,
+    "bytes": bytes.fromhex,
+    "timestamp": lambda at, zone: pd.Timestamp(at).tz_convert("UTC") if zone else pd.Timestamp(at),
+    "timedelta": pd.Timedelta,
+    "period": pd.Period,
+    "interval": pd.Interval,
+    "tuple": lambda *items: items,
+    "array": lambda *items: np.array(items),
+    "series": lambda index, values: pd.Series(values, index),
+    "list": lambda *items: list(items),
+    "dict": lambda *pairs: dict(pairs),
+    # The function itself must come from the caller.
+    "function": lambda: Ellipsis,
+}
+
+
+def _unpack(data: Any) -> Any:
+    if isinstance(data, list):
+        return _UNPACK[data[0]](*map(_unpack, data[1:]))
+    return _checked(data, (bool, int, float, str, type(None)))
+
+
+def _checked(value: Any, kind: Any) -> Any:
+    if not isinstance(value, kind):
+        raise TypeError(f"unexpected {value!r:.40}")
+    return value
+
+
+def _floats(data: Any) -> Any:
+    array = np.array(data, dtype=float)
+    if not np.isfinite(array).all():
+        raise ValueError("a number is not finite")
+    return array
+
+
+def to_json(recipe: Recipe) -> dict[str, Any]:
+    """A recipe as JSON. Terms refer to factors by position, and expressions are kept as typed."""
+    keys = list(dict.fromkeys([recipe.response_key, *(k for term in recipe.terms for k in term)]))
+    position = {key: at for at, key in enumerate(keys)}
+
+    def describe(key: str) -> Any:
+        factor = Factor(recipe.response) if key == keys[0] else recipe.factors.get(key)
+        entry: dict[str, Any] = {} if key.startswith(CODE) else {"column": key}
+        if key in recipe.names:
+            entry["name"] = recipe.names[key]
+        if factor is None:
+            return entry
+        entry["constants"] = {k: _pack(v) for k, v in factor.expression.constants.items()}
+        if not factor.levels:
+            return entry | {"width": factor.width}
+        entry["levels"] = [_pack(level) for level in factor.levels]
+        contrasts = [
+            [list(c.suffixes), c.matrix.tolist()] for c in factor.codings if c.matrix is not None
+        ]
+        return entry | {"contrasts": contrasts, "reference": factor.codings[0].omitted}
+
+    return {
+        "formula": recipe.text,
+        "intercept": recipe.intercept,
+        "variables": [_pack(label) for label in recipe.variables],
+        "factors": [describe(key) for key in keys],
+        "terms": [[position[key] for key in term] for term in recipe.terms],
+        "states": {
+            text: {name: array.tolist() for name, array in state.items()}
+            for text, state in recipe.states.items()
+        },
+    }
+
+
+def from_json(state: Any, functions: Mapping[str, Callable[..., Any]]) -> Recipe:
+    """The inverse of `to_json`. Anything unexpected in `state` raises."""
+    variables = tuple(map(_unpack, _checked(state["variables"], list)))
+    columns = set(map(str, variables))
+    keys, names, factors = [], {}, {}
+    for entry in state["factors"]:
+        if "column" in entry:
+            key = _checked(entry["column"], str)
+            name = _checked(entry.get("name", key), str)
+            if key not in columns:
+                raise ValueError(f"{key!r:.40} is not among its variables")
+            expression = Expression.of_column(key, name)
+        else:
+            name = _checked(entry["name"], str)
+            ((key,),) = Parser(columns).read(f"({name})").terms.values()
+            saved = {text: _unpack(value) for text, value in entry["constants"].items()}
+            expression = resolve(name, key.removeprefix(CODE), columns, functions, saved)
+        keys.append(key)
+        if name != key:
+            names[key] = name
+        if "constants" in entry:
+            factors[key] = _factor(expression, entry)
+    states = {
+        node.text: {
+            field: _floats(state["states"][node.text][field])
+            for field in TRANSFORMS[node.what].fields
+        }
+        for factor in factors.values()
+        for node in factor.expression.tree.transforms()
+    }
+    return Recipe(
+        _checked(state["formula"], str),
+        factors.pop(keys[0]).expression,
+        keys[0],
+        _checked(state["intercept"], bool),
+        tuple(tuple(keys[at] for at in term) for term in _checked(state["terms"], list)),
+        factors,
+        names,
+        variables,
+        states,
+    )
+
+
+def _factor(expression: Expression, entry: Mapping[str, Any]) -> Factor:
+    if "levels" not in entry:
+        return Factor(expression, range(MAX_COLUMNS + 1).index(_checked(entry["width"], int)))
+    levels = tuple(map(_unpack, _checked(entry["levels"], list)))
+    if len(set(levels)) != len(levels):
+        raise ValueError("a level appears twice")
+    if not entry["contrasts"]:
+        return Factor(
+            expression, 1, levels, dummies(levels, range(len(levels))[entry["reference"]])
+        )
+    reduced, full = (
+        Coding(tuple(suffixes), matrix=_floats(matrix).reshape(len(levels), len(suffixes)))
+        for suffixes, matrix in entry["contrasts"]
+    )
+    return Factor(expression, 1, levels, (reduced, full))

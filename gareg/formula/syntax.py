@@ -1,0 +1,317 @@
+"""From the text of a formula to its terms.
+
+The grammar and the order of terms are patsy's. Its parser recurses once per term and expands a
+power before anything can check the size, so the algebra is done here.
+"""
+
+import ast
+import keyword
+import math
+import re
+import tokenize
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from itertools import chain, combinations
+from typing import Any
+
+from patsy.tokens import pretty_untokenize
+
+from gareg.errors import GaregError
+
+MAX_COLUMNS = 200_000
+
+# A factor's key is the label of a column, or this mark followed by an expression's code.
+CODE = "\0"
+Term = tuple[str, ...]
+Terms = dict[Any, Term]
+
+_LETTER = r"[^\s\x00-\x2f\x3a-\x40\x5b-\x5e\x60\x7b-\x7f]"
+_STRING = r"""[rb]?(?:"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')"""
+_NUMBER = r"(?:\d[\d_]*\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
+_TOKEN = re.compile(
+    rf"{_STRING}|`[^`]*`|(?>{_NUMBER})(?!{_LETTER})|{_LETTER}+(?:\.{_LETTER}+)*"
+    r"|\.\.\.|\*\*|//|[<>=!]=|\S"
+)
+_is_string = re.compile(_STRING).fullmatch
+_is_number = re.compile(_NUMBER).fullmatch
+_is_word = re.compile(rf"{_LETTER}|\.\d|[`'\"].").match
+_END = ""
+_OPERATORS = frozenset(["+", "-", "*", "/", ":", "**", "^", "~", ")", _END])
+_FOREIGN = {
+    "|": "gareg has no '|' in formulas. For fixed effects, pass absorb=\"firm\"; for instruments, "
+    "use gareg.effect(..., instruments=); for a logical or, write I(a | b).",
+    "#": "For Stata's a#b write a:b, and for a##b write a*b, with C() around numeric codes.",
+    "=": "Separate the response from the predictors with a tilde, as in 'y ~ x'.",
+    ",": "Join terms with '+', as in 'y ~ a + b'.",
+}
+
+
+def identity(term: Sequence[str]) -> Any:
+    """What makes two terms the same: their factors, in any order."""
+    return term[0] if len(term) == 1 else frozenset(term)
+
+
+def _typeset(tokens: Iterable[str]) -> str:
+    return pretty_untokenize((tokenize.NAME if _is_word(t) else tokenize.OP, t) for t in tokens)
+
+
+def python_code(tokens: Sequence[str], columns: Collection[str]) -> str:
+    """An expression as Python: '^' is a power, and labels Python cannot spell go into Q()."""
+    out: list[str] = []
+    for before, token, after in zip([_END, *tokens], tokens, [*tokens[1:], _END], strict=False):
+        if token == "^":
+            out.append("**")
+        elif _is_string(token):
+            out.append(repr(ast.literal_eval(token)))
+        elif token[0] == "`" and len(token) > 1:
+            out += ["Q", "(", repr(token[1:-1]), ")"]
+        elif token in ("as.factor", "is.na") and after == "(":
+            out.append(token.replace(".", "_"))
+        elif before == "." or after == "=" or _is_number(token) or not _is_word(token):
+            out.append(token)
+        else:
+            label = token.rpartition(".")[0] if after == "(" else token
+            while label and label not in columns:
+                label = label.rpartition(".")[0]
+            operator = before in (")", "]") or (_is_word(before) and not keyword.iskeyword(before))
+            python = label.isascii() and label.isidentifier() and not keyword.iskeyword(label)
+            if label and not python and not operator:
+                out += ["Q", "(", repr(label), ")" + token[len(label) :]]
+            else:
+                out.append(token)
+    return _typeset(out)
+
+
+@dataclass
+class Sum:
+    """Terms by identity, and whether the intercept was added, removed or (None) not named."""
+
+    terms: Terms
+    intercept: bool | None = None
+
+
+class Parser:
+    """Reads formulas against one set of columns.
+
+    `names` collects how each factor other than a bare label was typed, `typed` the labels that
+    were typed as terms, and `dot` is what '.' stands for.
+    """
+
+    def __init__(self, columns: Collection[str]) -> None:
+        self.columns = columns
+        self.names: dict[str, str] = {}
+        self.typed: set[str] = set()
+        self.dot: Sequence[str] | None = None
+        self._tokens = [_END]
+        self._at = 0
+
+    def sides(self, text: str) -> tuple[list[str], list[str]]:
+        """The tokens before and after the tilde."""
+        tokens = _TOKEN.findall(text)
+        depth = 0
+        for at, token in enumerate(tokens):
+            depth += (token in ("(", "[")) - (token in (")", "]"))
+            if token == "~" and depth == 0 and at:
+                return tokens[:at], tokens[at + 1 :]
+        raise GaregError(
+            f"The formula {text!r:.80} needs a response, a tilde and predictors, as in "
+            "'y ~ x1 + x2'."
+        )
+
+    def read(self, source: str | list[str]) -> Sum:
+        """The terms of one side of a formula."""
+        if isinstance(source, str):
+            if source in self.columns:
+                self.typed.add(source)
+                return Sum({source: (source,)})
+            source = _TOKEN.findall(source)
+        self._tokens, self._at = [*source, _END, _END], 0
+        try:
+            result = self._sum()
+        except RecursionError:
+            raise self._error("The brackets are nested too deeply. Remove some.") from None
+        if self._next() != _END:
+            raise self._error(f"Unexpected {self._next()!r}. A formula reads 'y ~ a + b:c'.")
+        return result
+
+    def _next(self) -> str:
+        return self._tokens[self._at]
+
+    def _accept(self, *operators: str) -> str:
+        token = self._tokens[self._at]
+        if token not in operators:
+            return ""
+        self._at += 1
+        return token
+
+    def _since(self, start: int) -> str:
+        return "".join(self._tokens[start : self._at])
+
+    def _error(self, message: str) -> GaregError:
+        near = _typeset(filter(None, self._tokens[max(self._at - 8, 0) : self._at + 3]))
+        return GaregError(f"Cannot read the formula near {near.strip()!r:.100}. {message}")
+
+    def _sum(self) -> Sum:
+        total, tokens = Sum({}), self._tokens
+        sign = "+"
+        while sign:
+            token = tokens[self._at]
+            # Long formulas are sums of bare labels, which need none of the machinery below.
+            if sign == "+" and tokens[self._at + 1] == "+" and self._is_label(token):
+                total.terms.setdefault(token, (token,))
+                self.typed.add(token)
+                self._at += 2
+                continue
+            while unary := self._accept("+", "-"):
+                if unary == "-" and self._next() not in ("0", "1"):
+                    raise self._error("'-' removes a term named earlier. To negate, write I(-x).")
+                sign = "+" if sign == unary else "-"
+            part = self._product()
+            if part.intercept or (part.intercept is False and not part.terms):
+                total.intercept = part.intercept == (sign == "+")
+            if sign == "-":
+                for key in part.terms:
+                    total.terms.pop(key, None)
+            elif total.terms:
+                _extend(total.terms, part.terms)
+            else:
+                total.terms = part.terms
+                total.intercept = part.intercept if total.intercept is None else total.intercept
+            self._check(len(total.terms), 0, total.terms)
+            sign = self._accept("+", "-")
+        return total
+
+    def _is_label(self, token: str) -> bool:
+        return token in self.columns and token.isidentifier()
+
+    def _product(self) -> Sum:
+        start, left = self._at, self._interaction()
+        while operator := self._accept("*", "/"):
+            right = self._interaction()
+            if operator == "*":
+                crossed = self._cross(left, right, start)
+                _extend(left.terms, right.terms)
+            else:
+                whole = tuple(dict.fromkeys(chain.from_iterable(left.terms.values())))
+                crossed = self._cross(Sum({identity(whole): whole}, left.intercept), right, start)
+            _extend(left.terms, crossed)
+            left = Sum(left.terms)
+        return left
+
+    def _interaction(self) -> Sum:
+        start, left = self._at, self._power()
+        while self._accept(":"):
+            left = Sum(self._cross(left, self._power(), start))
+        return left
+
+    def _power(self) -> Sum:
+        start, base = self._at, self._atom()
+        while self._accept("**", "^"):
+            tokens = self._tokens[start : self._at - 1]
+            exponent = self._accept("-") + self._next()
+            self._at += self._next() != _END
+            single = len(base.terms) < 2 and not {".", "..."} & set(tokens)
+            if single or base.intercept or not re.fullmatch("[1-9][0-9]{0,8}", exponent):
+                raise self._error(
+                    f"For a power write I({_typeset(tokens)[:80]}**{exponent}). Outside I(), "
+                    "a power crosses terms: (a + b + c)**2 has all their two-way interactions."
+                )
+            base = Sum(self._crossings(base, min(int(exponent), len(base.terms)), start))
+        return base
+
+    def _crossings(self, base: Sum, order: int, start: int) -> Terms:
+        terms = dict(base.terms)
+        if all(isinstance(key, str) for key in terms):
+            # Orders beyond 20 pass the limit anyway, and their count is slow to find.
+            count = sum(math.comb(len(terms), k) for k in range(1, min(order, 20) + 1))
+            self._check(count, start, {0: tuple(terms)[:order]})
+            for k in range(2, order + 1):
+                terms.update((frozenset(term), term) for term in combinations(base.terms, k))
+            return terms
+        highest = base
+        for _ in range(1, order):
+            highest = Sum(self._cross(base, highest, start))
+            _extend(terms, highest.terms)
+        return terms
+
+    def _cross(self, left: Sum, right: Sum, start: int) -> Terms:
+        if left.intercept or right.intercept:
+            raise self._error("The intercept cannot interact. For arithmetic, write I(1 / x).")
+        terms: Terms = {}
+        pairs = len(left.terms) * len(right.terms)
+        # Pairs may coincide, so their number only settles the matter when it is far too large.
+        if pairs > 3 * MAX_COLUMNS:
+            widest = max(left.terms.values(), key=len) + max([*right.terms.values()][::-1], key=len)
+            self._check(pairs, start, {0: widest})
+        for a in left.terms.values():
+            for b in right.terms.values():
+                term = tuple(dict.fromkeys(a + b))
+                terms.setdefault(identity(term), term)
+        self._check(len(terms), start, terms)
+        return terms
+
+    def _check(self, count: int, start: int, terms: Terms) -> None:
+        if count > MAX_COLUMNS:
+            widest = ":".join(self.names.get(key, key) for key in max(terms.values(), key=len))
+            raise GaregError(
+                f"The design is too large: {self._since(start)!r:.80} expands to {count:,} terms, "
+                f"and the limit is {MAX_COLUMNS:,} columns. The widest term is {widest!r:.80}. "
+                "Cross fewer columns, or lower the order of the interactions."
+            )
+
+    def _atom(self) -> Sum:
+        if self._accept("("):
+            inner = self._sum()
+            if not self._accept(")"):
+                raise self._error("A bracket is not closed. Add ')'.")
+            return inner
+        tokens = self._expression()
+        if tokens in (["0"], ["1"]):
+            return Sum({}, tokens == ["1"])
+        if tokens in (["."], ["..."]):
+            if self.dot is None:
+                raise self._error("'.' stands for predictors only. Name the column.")
+            return Sum(dict(zip(self.dot, zip(self.dot), strict=True)))
+        key = self._factor(tokens)
+        return Sum({key: (key,)})
+
+    def _expression(self) -> list[str]:
+        start, depth = self._at, 0
+        while (token := self._next()) != _END and (depth or token not in _OPERATORS):
+            if token in _FOREIGN and (depth == 0 or token == "#"):
+                raise self._error(_FOREIGN[token])
+            depth += (token in ("(", "[", "{")) - (token in (")", "]", "}"))
+            self._at += 1
+        if depth:
+            raise self._error("The brackets do not match. Close each one that opens.")
+        if self._at == start:
+            raise self._error("A term is missing. A formula reads 'y ~ a + b:c', or 'y ~ 1'.")
+        return self._tokens[start : self._at]
+
+    def _factor(self, tokens: list[str]) -> str:
+        first = tokens[0]
+        if len(tokens) == 1 and _is_number(first):
+            raise self._error(
+                f"The number {first} is not a term. Put arithmetic in I(), as in I({first} * x), "
+                f"and write a column of that name as `{first}`."
+            )
+        if len(tokens) == 1 and first[0] == "`" and len(first) > 1:
+            key = first[1:-1]
+        elif len(tokens) == 1 and first in self.columns:
+            key = first
+        else:
+            try:
+                quoted = len(tokens) == 4 and tokens[:2] == ["Q", "("] and _is_string(tokens[2])
+                code = python_code(tokens, self.columns)
+                key = str(ast.literal_eval(tokens[2])) if quoted else CODE + code
+            except (SyntaxError, ValueError) as error:
+                raise self._error(f"A quoted text is malformed ({error}).") from error
+            self.names.setdefault(key, _typeset(tokens))
+        if not key.startswith(CODE):
+            self.typed.add(key)
+        return key
+
+
+def _extend(terms: Terms, more: Terms) -> None:
+    """Add terms, keeping the place and the factor order of those already there."""
+    terms.update({key: term for key, term in more.items() if key not in terms})
