@@ -1,0 +1,35 @@
+"""Penalized regression from a formula, with honest out-of-sample errors and bounds."""
+
+from gareg.api import fit
+from gareg.effects.effect import effect
+from gareg.effects.results import EffectResults
+from gareg.errors import GaregError, GaregWarning
+from gareg.generalization.tails import Bounded, Heavy
+from gareg.penalties.bridge import Bridge
+from gareg.penalties.group import Group
+from gareg.penalties.lasso import ConstrainedLasso, ElasticNet, Lasso
+from gareg.results import Results
+from gareg.runtime import show_progress
+from gareg.splits import Holdout, KFold, Rolling
+from gareg.tuning.plugin import Plugin
+
+__all__ = [
+    "Bounded",
+    "Bridge",
+    "ConstrainedLasso",
+    "EffectResults",
+    "ElasticNet",
+    "GaregError",
+    "GaregWarning",
+    "Group",
+    "Heavy",
+    "Holdout",
+    "KFold",
+    "Lasso",
+    "Plugin",
+    "Results",
+    "Rolling",
+    "effect",
+    "fit",
+    "show_progress",
+]

@@ -102,13 +102,19 @@ class Rows:
         return len(self.z)
 
     @property
+    def width(self) -> int:
+        return self.z.shape[1]
+
+    @property
     def weight(self) -> float:
         return float(self.count if self.weights is None else self.weights.sum())
 
     @property
     def shares(self) -> Floats:
-        """Weights that sum to 1."""
-        return (np.ones(self.count) if self.weights is None else self.weights) / self.weight
+        """Weights that sum to 1, unless all are 0."""
+        if self.weights is None:
+            return np.full(self.count, 1.0 / self.count)
+        return self.weights / (self.weight or 1.0)
 
     def take(self, index: Any) -> Rows:
         return Rows(self.z[index], None if self.weights is None else self.weights[index])

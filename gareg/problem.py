@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -73,6 +73,22 @@ class Problem:
         slopes = coefs @ self.subgram(columns) - 2.0 * self.c[columns]
         return np.maximum(self.yy + np.einsum("ij,ij->i", slopes, coefs), 0.0)
 
+    def products(self, slopes: Floats) -> Floats:
+        """Mean products of ``[X, y] @ slopes`` with every column of ``[X, y]``."""
+        columns = slopes[:-1].nonzero()[0]
+        x, y = slopes[columns], slopes[-1]
+        return np.append(
+            y * self.c + x @ self.gram_rows(columns), y * self.yy + x @ self.c[columns]
+        )
+
+    def explaining(self, slopes: Floats) -> Problem:
+        """The problem whose response is ``[X, y] @ slopes``."""
+        products, rows = self.products(slopes), self.rows
+        if rows is not None:
+            rows = rows.copy(order="F")
+            rows[:, -1] = rows @ slopes
+        return replace(self, c=products[:-1], yy=max(float(products @ slopes), 0.0), rows=rows)
+
     @cached_property
     def factor(self) -> Factor:
         """The factored Gram matrix, for least squares."""
@@ -80,7 +96,7 @@ class Problem:
 
 
 @dataclass(frozen=True)
-class Units:
+class Scaling:
     """How one training set was standardized. Arrays cover the columns, then the response.
 
     Attributes
@@ -100,17 +116,19 @@ class Units:
 
     def residuals(self, columns: Ints, coefs: Floats) -> Forms:
         """Residuals, in the data's units, of solutions to the problem on `columns`."""
-        y = len(self.centre) - 1
         slopes = np.empty((len(coefs), len(columns) + 1))
         slopes[:, :-1], slopes[:, -1] = -coefs, 1.0
-        columns = np.append(columns, y)
+        return self.forms(np.concatenate([columns, [len(self.centre) - 1]]), slopes)
+
+    def forms(self, columns: Ints, slopes: Floats) -> Forms:
+        """Combinations of the problem's columns, as functions of raw rows in the units of y."""
         if len(self.kept):
             every = np.union1d(columns, self.kept)
             whole = np.zeros((len(coefs), len(every)))
             whole[:, every.searchsorted(columns)] = slopes
             whole[:, every.searchsorted(self.kept)] = -slopes @ self.loadings[columns]
             columns, slopes = every, whole
-        slopes *= self.inverse[columns] / self.inverse[y]
+        slopes = slopes * (self.inverse[columns] / self.inverse[-1])
         return Forms(columns, slopes, -slopes @ self.centre[columns])
 
     def standardized(self, form: Floats) -> Floats:
@@ -124,7 +142,9 @@ def is_constant(variance: Floats, mean: Floats) -> Floats:
     return np.sqrt(variance) <= _CONSTANT * np.abs(mean)
 
 
-def standardize(train: Block, y_scale: float, intercept: bool, keep: Ints) -> tuple[Problem, Units]:
+def standardize(
+    train: Block, y_scale: float, intercept: bool, keep: Ints
+) -> tuple[Problem, Scaling]:
     """Centre and scale on the training rows, and partial out the columns `keep`.
 
     Training sets arrive as `Rows` only when they are wide; those rows are overwritten.
@@ -145,10 +165,10 @@ def standardize(train: Block, y_scale: float, intercept: bool, keep: Ints) -> tu
     gram = np.ascontiguousarray(second[:-1, :-1])
     yy = max(float(second[-1, -1]), 0.0)
     problem = Problem(train.count, second[-1, :-1].copy(), yy, gram.diagonal().copy(), gram)
-    return problem, Units(centre, inverse, kept, loadings)
+    return problem, Scaling(centre, inverse, kept, loadings)
 
 
-def _from_rows(train: Rows, y_scale: float, intercept: bool, keep: Ints) -> tuple[Problem, Units]:
+def _from_rows(train: Rows, y_scale: float, intercept: bool, keep: Ints) -> tuple[Problem, Scaling]:
     width = train.z.shape[1]
     z, centre, variance = np.asfortranarray(train.z), np.zeros(width), np.empty(width)
     inverse, c = np.empty(width), np.empty(width)
@@ -177,7 +197,7 @@ def _from_rows(train: Rows, y_scale: float, intercept: bool, keep: Ints) -> tupl
         c = z[:, -1] @ z
     gram = z[:, :-1].T @ z[:, :-1] if width <= _GRAM_COLUMNS else None
     problem = Problem(train.count, c[:-1], float(diagonal[-1]), diagonal[:-1], gram, z)
-    return problem, Units(centre, inverse, kept, loadings)
+    return problem, Scaling(centre, inverse, kept, loadings)
 
 
 def _inverse_scales(variance: Floats, centre: Floats, y_scale: float | None) -> Floats:

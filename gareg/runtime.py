@@ -108,6 +108,17 @@ def each(step: Callable[[T], R], items: Iterable[T], *, threads: bool = True) ->
 
 
 @contextmanager
+def one_thread() -> Iterator[None]:
+    """Run work that another scheduler has already spread over the cores."""
+    token = _in_step.set(True)
+    try:
+        with _serial_blas():
+            yield
+    finally:
+        _in_step.reset(token)
+
+
+@contextmanager
 def _serial_blas() -> Iterator[None]:
     # The limit is global, so overlapping calls share one, which the last to finish lifts.
     with _process.lock:

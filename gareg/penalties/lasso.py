@@ -89,6 +89,10 @@ class Lasso(Penalty):
         columns = np.ones(setting.p)
         for term, value in (self.factors or {}).items():
             columns[setting.find(term)] = value or 1.0
+        return self.with_weights(columns)
+
+    def with_weights(self, columns: Floats) -> Lasso:
+        """This penalty with one multiplier per column."""
         return replace(self, _columns=columns)
 
     def weights(self, problem: Problem) -> Floats:

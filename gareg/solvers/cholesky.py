@@ -156,6 +156,11 @@ class Factor:
         rank = len(self.columns)
         return np.tril(self._lower[:rank, :rank])
 
+    @property
+    def least_pivot(self) -> float:
+        """The least variance that any of `columns` adds to those before it."""
+        return float(np.min(self._lower.diagonal()[: len(self.columns)], initial=1.0)) ** 2
+
     def solve(self, right: Floats) -> Floats:
         """Coefficients for one vector of cross-products, or one per row; 0 where aliased."""
         part = np.ascontiguousarray(right[..., self.columns])

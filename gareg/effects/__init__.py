@@ -1,0 +1,1 @@
+"""Treatment effects with valid standard errors after selecting controls."""

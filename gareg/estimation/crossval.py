@@ -1,0 +1,162 @@
+"""Fit every split, score its held-out blocks, and measure the fits that a rule then picks."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from gareg.arrays import Floats, Ints
+from gareg.estimation.solved import Recipe, Solved
+from gareg.generalization.distance import least_eigenvalue
+from gareg.moments import Block, Forms, Moments
+from gareg.sample.stores import Store
+from gareg.tuning.rules import BIC, InSampleRule
+
+_KEPT_CELLS = 50_000_000  # Past this many coefficients, paths are solved again, not kept.
+
+
+class Rho(NamedTuple):
+    """A held-out set's least eigenvalue, and the shape of that set."""
+
+    value: float
+    rows: int
+    columns: int
+
+
+@dataclass(frozen=True)
+class Scored:
+    """One split's scores, in standardized units. The baseline is the last column of `errors`.
+
+    Attributes
+    ----------
+    errors, weights : ndarray
+        One row, and one weight, for each held-out block.
+    historical : float
+        The held-out error of the training mean.
+    own_choice : int
+        The grid point that an in-sample rule picks, where one is needed.
+    """
+
+    errors: Floats
+    weights: Floats
+    historical: float
+    own_choice: int
+    converged: bool
+    fit: tuple[Solved, list[Block]] | None
+
+
+@dataclass(frozen=True)
+class Measured:
+    """One split at its chosen grid points.
+
+    Attributes
+    ----------
+    slopes, offsets : ndarray
+        For each held-out block, the residuals of the penalized fit and of the baseline.
+    measures : ndarray
+        As `MEASURES` names them.
+    """
+
+    slopes: Floats
+    offsets: Floats
+    measures: Floats
+    rho: Rho
+
+
+MEASURES = (
+    "ete",
+    "baseline_ete",
+    "ege",
+    "baseline_ege",
+    "predictions",
+    "squares",
+    "endogeneity",
+    "printed_endogeneity",
+)
+
+
+def distances(penalized: Floats, baseline: Floats, moment: Floats | float) -> list[Floats]:
+    """The last three `MEASURES`, from standardized coefficients and ‖X_s'e_s/n_s‖∞."""
+    size, base_size = np.abs(penalized).sum(axis=-1), np.abs(baseline).sum(axis=-1)
+    squares = np.square(baseline - penalized).sum(axis=-1)
+    return [squares, 2.0 * moment * (base_size + size), 4.0 * moment * base_size]
+
+
+@dataclass(frozen=True)
+class CrossValidation:
+    """The splits of one layout."""
+
+    store: Store
+    recipe: Recipe
+    rule: object
+
+    def _fit(self, index: int) -> tuple[Solved, list[Block]]:
+        split = self.store.layout.split(index)
+        train, tests = self.store.sets(split)
+        return self.recipe.solve(split.train, *self.recipe.standardize(train)), tests
+
+    def score(self, index: int) -> Scored:
+        store, recipe, layout = self.store, self.recipe, self.store.layout
+        solved, tests = self._fit(index)
+        unit, forms = recipe.y_scale**2, solved.residuals
+        historical, own_choice, rule = math.nan, 0, self.rule
+        if layout.kind == "rolling":
+            y = np.array([store.sample.width - 1])
+            mean = store.response(layout.split(index).train).mean
+            historical = tests[0].mean_square(Forms(y, np.ones((1, 1)), -mean))[0] / unit
+            if index < layout.lag and not isinstance(rule, InSampleRule):
+                rule = BIC  # No forecast has been scored yet, so none can choose.
+        if isinstance(rule, InSampleRule):
+            own_choice = rule.choose(recipe.in_sample(store, layout.split(index).train, solved))
+        small = layout.count * forms.slopes.size <= _KEPT_CELLS
+        return Scored(
+            np.array([test.mean_square(forms) for test in tests]) / unit,
+            np.array([test.weight for test in tests]),
+            historical,
+            own_choice,
+            solved.converged,
+            (solved, tests) if small else None,
+        )
+
+    def measure(
+        self, index: int, scored: Scored, choices: Ints, point: int, skip_rho: bool
+    ) -> Measured:
+        """Residuals at each block's `choices`, and the split's measures at `point`."""
+        solved, tests = scored.fit or self._fit(index)
+        scaling, width, unit = solved.scaling, self.store.sample.width, self.recipe.y_scale**2
+        forms = solved.residuals.take([*choices, point, -1])
+        slopes, offsets = forms.spread(width), forms.offsets
+        test = tests[0] if len(tests) == 1 else _union(tests)
+        change = Forms(forms.columns, np.diff(forms.slopes[-2:], axis=0), np.diff(offsets[-2:]))
+        products = test.correlate(slopes[-1], offsets[-1], scaling.centre) * scaling.inverse
+        moment = np.abs(products[:-1]).max(initial=0.0) / self.recipe.y_scale
+        penalized, baseline = scaling.standardized(slopes[-2:])
+        errors = scored.weights @ scored.errors[:, [point, -1]] / (scored.weights.sum() or 1.0)
+        measures = [solved.ete[point], solved.ete[-1], *errors, test.mean_square(change)[0] / unit]
+        union = ((penalized != 0.0) | (baseline != 0.0)).nonzero()[0]
+        rho = 0.0
+        if skip_rho or not test.weight:
+            rho = math.inf
+        elif len(union) <= test.count:
+            scale = scaling.inverse[union]
+            rho = least_eigenvalue(test.second(union, scaling.centre) * scale * scale[:, None])
+        pairs = [[i, -1] for i in range(len(choices))]
+        return Measured(
+            slopes[pairs,],
+            offsets[pairs,],
+            np.array(measures + distances(penalized, baseline, moment)),
+            Rho(rho, test.count, len(union)),
+        )
+
+
+def _union(blocks: Sequence[Block]) -> Block:
+    rows = [block for block in blocks if not isinstance(block, Moments)]
+    if not rows:
+        return Moments.merge([block.moments() for block in blocks])
+    weights = [block.weights for block in rows if block.weights is not None]
+    z = np.concatenate([block.z for block in rows])
+    return replace(rows[0], z=z, weights=np.concatenate(weights) if weights else None)

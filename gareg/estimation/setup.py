@@ -1,0 +1,88 @@
+"""What is settled before any path is solved: the unit of y, the kept columns, the baseline."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from gareg.arrays import Floats, Ints
+from gareg.errors import GaregError
+from gareg.estimation.solved import Recipe
+from gareg.formula import Design
+from gareg.penalties.base import Penalty, Setting
+from gareg.penalties.unpenalized import FSR, OLS
+from gareg.problem import Scaling, is_constant
+from gareg.sample.stores import Store
+from gareg.tuning import plugin
+from gareg.tuning.rules import Rule
+
+
+@dataclass(frozen=True)
+class Choices:
+    """The resolved arguments that decide the model. `lams` is None for the default grid."""
+
+    penalty: Penalty
+    rule: Rule | plugin.Plugin
+    lams: Floats | None
+    keep: tuple[str, ...]
+
+
+def response_scale(store: Store) -> float:
+    """The standard deviation of the response, which must vary."""
+    y = store.response(store.layout.scaling)
+    variance = y.cross[0] / y.weight
+    if is_constant(variance, y.mean)[0]:
+        where = " within the absorbed groups" if store.effects_rank(store.layout.scaling) else ""
+        where += " in the first training window" if store.layout.kind == "rolling" else ""
+        raise GaregError(
+            f"The response {store.sample.design.response!r} is constant{where} over its "
+            f"{y.count:,} rows, so there is nothing to explain. Check the column and the rows."
+        )
+    if not 1e-200 < variance[0] < 1e200:
+        raise GaregError(f"The response's variance is {variance[0]:.3g}. Change its units.")
+    return math.sqrt(variance[0])
+
+
+def find_columns(design: Design, terms: tuple[str, ...]) -> Ints:
+    """The sorted columns of these terms."""
+    return np.unique(np.concatenate([[], *map(design.find, terms)])).astype(np.intp)
+
+
+def check_keep(store: Store, keep: Ints, scaling: Scaling) -> None:
+    """Refuse unpenalized columns that the other unpenalized ones span."""
+    if len(keep) == len(scaling.kept):
+        return
+    aliased = np.setdiff1d(keep[scaling.inverse[keep] > 0.0], scaling.kept)
+    if len(aliased):
+        raise GaregError(
+            f"The terms in keep are collinear: {store.sample.design.columns[aliased[0]]!r} is "
+            f"spanned by those before it ({len(aliased):,} of {len(keep):,} columns are). "
+            "Drop a term from keep."
+        )
+
+
+def setting_of(store: Store) -> Setting:
+    """What penalties are told about the fit."""
+    layout = store.layout
+    design, p, edges = store.sample.design, store.sample.width - 1, store.edges
+    held = store.counts[layout.scored.start :]
+    if layout.kind == "folds":
+        index = int(held.argmax())
+    else:
+        index = int(np.argmin([store.rows_in(layout.split(i).train) for i in range(layout.count)]))
+    smallest = layout.split(index).train
+    has_ols = p + (store.effects_rank(smallest) or 1) < store.rows_in(smallest)
+    held_out = held.sum() if layout.kind == "validation" else held.min()
+    return Setting(p, design.terms, design.find, has_ols, int(edges[-1]), int(held_out))
+
+
+def recipe_for(store: Store, choices: Choices) -> Recipe:
+    """The recipe, still without its grid."""
+    setting = setting_of(store)
+    return Recipe(
+        response_scale(store),
+        store.sample.design.intercept,
+        find_columns(store.sample.design, choices.keep),
+        choices.penalty.prepare(setting),
+        OLS() if setting.has_ols else FSR(),
+    )

@@ -1,0 +1,1 @@
+"""Errors on new data: their bounds, the distance between two fits, and the best split."""

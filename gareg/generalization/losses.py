@@ -1,0 +1,66 @@
+"""The shape of the held-out losses, kept as a few sums that add across chunks of rows."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from gareg.arrays import Floats
+from gareg.records import Losses
+
+_STEPS = 16  # |z|^ν is summed at ν = 1, 1 + 1/16, …, 2, which four square roots reach.
+_CHUNK = 16_384
+
+
+def power_sums(weights: Floats, weighted: Floats, means: Floats, unit_weight: float) -> Floats:
+    """Sums of powers of z, one column per model.
+
+    `weighted` holds each unit's weight times its loss, one row per model. With unequal weights
+    the error is a ratio of sums, and ``z = (w/w̄)·(L/L̄ − 1)`` is its linearization.
+    """
+    sums = np.zeros((_STEPS + 3, len(means)))
+    scale = 1.0 / np.where(means > 0.0, means * unit_weight, np.inf)[:, None]
+    for start in range(0, len(weights), _CHUNK):
+        part = slice(start, start + _CHUNK)
+        z = (weighted[:, part] - means[:, None] * weights[part]) * scale
+        power = np.abs(z)
+        step = np.sqrt(np.sqrt(np.sqrt(np.sqrt(power))))
+        for i in range(_STEPS):
+            sums[i] += power.sum(axis=1)
+            power *= step
+        sums[_STEPS:] += [part.sum(axis=1) for part in (power, power * z, power * power)]
+    return sums
+
+
+def from_sums(sums: Floats, means: Floats, count: int) -> list[Losses]:
+    """One `Losses` for each column of `sums`."""
+    return [
+        Losses(float(mean), count, *map(float, moments[_STEPS:]), moments[: _STEPS + 1].copy())
+        for mean, moments in zip(means, sums.T / count, strict=True)
+    ]
+
+
+def summarize(weighted: Floats, weights: Floats | None = None) -> list[Losses]:
+    """`Losses` of units at hand, as in `power_sums`. Without weights, `weighted` is the losses."""
+    weights = np.ones(weighted.shape[1]) if weights is None else weights
+    means, count = weighted.sum(axis=1) / weights.sum(), int(np.count_nonzero(weights))
+    return from_sums(power_sums(weights, weighted, means, weights.sum() / count), means, count)
+
+
+def pooled(repeats: Sequence[Losses]) -> Losses:
+    """The average over repeated splits of the same units, which are no more for it."""
+    if len(repeats) == 1:
+        return repeats[0]
+    mean, m2, m3, m4 = np.mean([(r.mean, r.m2, r.m3, r.m4) for r in repeats], axis=0).tolist()
+    absolute = np.mean([r.absolute for r in repeats], axis=0)
+    return Losses(mean, min(r.count for r in repeats), m2, m3, m4, absolute)
+
+
+def absolute_moment(losses: Losses, nu: float) -> float:
+    """The mean of ``|z|^ν`` for 1 ≤ ν ≤ 2, by polynomial interpolation."""
+    known = losses.absolute
+    if known[0] == 0.0:
+        return 0.0
+    # A sum of exponentials in ν, flat enough to interpolate once its geometric trend is out.
+    nodes, growth = np.linspace(0.0, 1.0, len(known)), known[-1] / known[0]
+    curve = np.polynomial.Chebyshev.fit(nodes, known / growth**nodes, len(known) - 1)
+    return float(curve(nu - 1.0) * growth ** (nu - 1.0))

@@ -1,0 +1,123 @@
+"""Rows whose dummy columns stay sparse, and sums over rows of either kind."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from gareg.arrays import Floats, Ints
+from gareg.moments import Forms, Moments, Rows
+
+
+@dataclass(frozen=True)
+class MixedRows:
+    """`Rows` on `dense_columns`, beside a CSR matrix on `sparse_columns`."""
+
+    dense: Rows
+    dummies: Any
+    dense_columns: Ints
+    sparse_columns: Ints
+
+    @property
+    def weights(self) -> Floats | None:
+        return self.dense.weights
+
+    @property
+    def width(self) -> int:
+        return len(self.dense_columns) + len(self.sparse_columns)
+
+    def take(self, index: Any) -> MixedRows:
+        return MixedRows(
+            self.dense.take(index), self.dummies[index], self.dense_columns, self.sparse_columns
+        )
+
+    def values(self, forms: Forms) -> Floats:
+        slopes = forms.spread(self.width).T
+        dense = self.dense.z @ slopes[self.dense_columns] + forms.offsets
+        return dense + self.dummies @ slopes[self.sparse_columns]
+
+    def moments(self, *, scratch: bool = False) -> Moments:
+        dense, dummy = self.dense_columns, self.sparse_columns
+        weight = self.dense.weight
+        weights = np.ones(self.dense.count) if self.weights is None else self.weights
+        weighted = self.dummies.multiply(weights[:, None]).tocsr().T
+        mean, sums = np.zeros(self.width), np.zeros(self.width)
+        sums[dummy] = weighted @ np.ones(self.dense.count)
+        # Raw sums are safe here: a column that is mostly zero has a mean below its spread.
+        cross = np.outer(sums, sums / -weight)
+        products = (weighted @ self.dummies).tocoo()
+        cross[dummy[products.row], dummy[products.col]] += products.data
+        raw = np.zeros(self.width)
+        raw[dummy] = products.diagonal()
+        flat = np.flatnonzero(cross.diagonal() <= 1e-13 * raw)  # The exception: never zero.
+        cross[flat], cross[:, flat] = 0.0, 0.0
+        mean[dense], z = self.dense.centred(scratch=scratch)
+        mean[dummy] = sums[dummy] / weight
+        cross[np.ix_(dense, dense)] = z.T @ (z * weights[:, None])
+        between = weighted @ z
+        cross[np.ix_(dummy, dense)], cross[np.ix_(dense, dummy)] = between, between.T
+        return Moments(self.dense.count, weight, mean, cross)
+
+
+class Sums:
+    """Weighted column sums about any centre, sharing one centred copy of the rows."""
+
+    def __init__(self, rows: Rows | MixedRows) -> None:
+        if isinstance(rows, Rows):
+            self._shift, z = rows.centred()
+            self._parts = [(slice(None), z)]
+        else:
+            self._shift = np.zeros(rows.width)
+            self._shift[rows.dense_columns], z = rows.dense.centred()
+            self._parts = [(rows.dense_columns, z), (rows.sparse_columns, rows.dummies)]
+
+    @cached_property
+    def _squared(self) -> list[Any]:
+        return [
+            (columns, z.power(2) if sparse.issparse(z) else z * z) for columns, z in self._parts
+        ]
+
+    def _times(self, v: Any, parts: list[Any]) -> Floats:
+        out = np.empty((v.shape[0], len(self._shift)))
+        for columns, z in parts:
+            product = v @ z
+            out[:, columns] = product.toarray() if sparse.issparse(product) else product
+        return out
+
+    def linear(self, v: Any, centre: Floats) -> Floats:
+        """``v @ (z - centre)``, for a dense or sparse `v` with one column per row of z."""
+        return self._times(v, self._parts) + np.outer(v.sum(axis=1), self._shift - centre)
+
+    def square(self, v: Floats, centre: Floats) -> Floats:
+        """``v @ (z - centre)²``, for a vector `v`."""
+        gap = self._shift - centre
+        first, second = self._times(v[None], self._parts), self._times(v[None], self._squared)
+        return (second + 2.0 * gap * first)[0] + gap * gap * v.sum()
+
+
+@dataclass(frozen=True)
+class ClusterSums:
+    """Sums within each of the clusters `codes`, which merge across chunks of rows."""
+
+    codes: Ints
+    sums: Floats
+
+    @staticmethod
+    def adder(clusters: Ints, factors: Floats) -> tuple[Ints, Any]:
+        """The distinct clusters, and the sparse matrix that sums ``factors·rows`` within each."""
+        codes, place = np.unique(clusters, return_inverse=True)
+        shape = len(codes), len(clusters)
+        return codes, sparse.csc_array((factors, place, np.arange(len(clusters) + 1)), shape)
+
+    @staticmethod
+    def of(clusters: Ints, values: Floats) -> ClusterSums:
+        codes, adder = ClusterSums.adder(clusters, np.ones(len(clusters)))
+        return ClusterSums(codes, adder @ values)
+
+    def __add__(self, other: ClusterSums) -> ClusterSums:
+        codes = np.concatenate([self.codes, other.codes])
+        return ClusterSums.of(codes, np.concatenate([self.sums, other.sums]))

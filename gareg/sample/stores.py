@@ -1,0 +1,192 @@
+"""Where training and held-out sets come from: merged block moments, or rows kept whole."""
+
+from __future__ import annotations
+
+import operator
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from gareg.arrays import Floats, Ints
+from gareg.moments import Block, Moments, Rows
+from gareg.runtime import each
+from gareg.sample.base import Chunk, R, Sample
+from gareg.sample.memory import MemorySample
+from gareg.sample.mixed import Sums
+from gareg.splits import Blocks, Layout, Split
+
+
+@dataclass(frozen=True)
+class Job:
+    """A sum over the rows of `train`: ``step(chunk, weights, sums)``, with weight 0 elsewhere."""
+
+    train: Blocks
+    step: Callable[[Chunk, Floats, Sums], Any]
+
+
+class Store(ABC):
+    """A sample under one layout."""
+
+    counts: Ints
+    """Rows in each block."""
+
+    def __init__(self, sample: Sample, layout: Layout) -> None:
+        self.sample, self.layout = sample, layout
+
+    @abstractmethod
+    def sets(self, split: Split) -> tuple[Block, list[Block]]:
+        """The training set, and each held-out block. Only wide training sets are `Rows`."""
+
+    @abstractmethod
+    def response(self, blocks: Blocks) -> Moments:
+        """The moments of the response on `blocks`."""
+
+    @abstractmethod
+    def scan(self, step: Callable[[Chunk], R], add: Callable[[R, R], R]) -> R:
+        """One pass over the rows, each as it stands when held out."""
+
+    def train(self, blocks: Blocks) -> Block:
+        return self.sets(Split(blocks, range(0)))[0]
+
+    def held_out_response(self) -> Moments:
+        return self.response((self.layout.scored,))
+
+    def totals(self, jobs: Sequence[Job]) -> list[Any]:
+        """Every job's sum, from one pass."""
+        return self.scan(partial(run_jobs, jobs), _add_each)
+
+    def effects_rank(self, blocks: Blocks) -> int:
+        """The number of fixed effects estimated on `blocks`."""
+        return 0
+
+    def rows_in(self, blocks: Blocks) -> int:
+        return sum(int(self.edges[run.stop] - self.edges[run.start]) for run in blocks)
+
+    def units_in(self, blocks: Blocks) -> int:
+        """The number of independent units: rows, or clusters."""
+        if self.sample.units.cluster is None:
+            return self.rows_in(blocks)
+        clusters, block = self._pairs
+        inside = np.any([(run.start <= block) & (block < run.stop) for run in blocks], axis=0)
+        return int(np.count_nonzero(np.bincount(clusters[inside])))
+
+    @cached_property
+    def edges(self) -> Ints:
+        """Where each block starts, among rows sorted by block."""
+        return np.append(0, np.cumsum(self.counts))
+
+    @cached_property
+    def _pairs(self) -> tuple[Ints, Ints]:
+        return self.sample.cluster_blocks(self.layout)
+
+
+def run_jobs(jobs: Sequence[Job], chunk: Chunk) -> list[Any]:
+    sums = Sums(chunk.rows)
+    return [job.step(chunk, chunk.weights * chunk.within(job.train), sums) for job in jobs]
+
+
+def _add_each(first: list[Any], second: list[Any]) -> list[Any]:
+    return list(map(operator.add, first, second))
+
+
+class MomentStore(Store):
+    """Each block's moments, from one pass. Memory does not grow with the rows."""
+
+    def __init__(self, sample: Sample, layout: Layout) -> None:
+        super().__init__(sample, layout)
+        found = sample.scan(layout, _block_moments, _merge_blocks)
+        self._blocks = [found[block] for block in range(layout.size)]
+        self.counts = np.array([block.count for block in self._blocks])
+
+    def sets(self, split: Split) -> tuple[Block, list[Block]]:
+        train = Moments.merge([self._blocks[block] for run in split.train for block in run])
+        return train, [self._blocks[block] for block in split.test]
+
+    def response(self, blocks: Blocks) -> Moments:
+        return Moments.merge([self._blocks[block].response() for run in blocks for block in run])
+
+    def scan(self, step: Callable[[Chunk], R], add: Callable[[R, R], R]) -> R:
+        return self.sample.scan(self.layout, step, add)
+
+
+def _block_moments(chunk: Chunk) -> dict[int, Moments]:
+    def one(run: tuple[int, slice]) -> tuple[int, Moments]:
+        return run[0], chunk.rows.take(run[1]).moments(scratch=True)
+
+    return dict(each(one, chunk.runs(), threads=chunk.rows.width > 64))
+
+
+def _merge_blocks(first: dict[int, Moments], second: dict[int, Moments]) -> dict[int, Moments]:
+    both = {block: Moments.merge([first[block], second[block]]) for block in first.keys() & second}
+    return first | second | both
+
+
+class RowStore(Store):
+    """The whole design, sorted by block: for few rows, wide data, or very many blocks."""
+
+    def __init__(self, sample: MemorySample, layout: Layout) -> None:
+        super().__init__(sample, layout)
+        self.chunk = sample.part.chunk(slice(0, sample.n), layout, dense=True)
+        assert isinstance(self.chunk.rows, Rows)
+        self.rows = self.chunk.rows
+        self.counts = np.bincount(self.chunk.blocks, minlength=layout.size)
+        self._leaf = max(256, sample.width)
+        self._nodes: dict[tuple[int, int], Moments] = {}
+
+    def spans(self, blocks: Blocks) -> list[slice]:
+        return [slice(int(self.edges[run.start]), int(self.edges[run.stop])) for run in blocks]
+
+    def sets(self, split: Split) -> tuple[Block, list[Block]]:
+        spans, count = self.spans(split.train), self.rows_in(split.train)
+        tests: list[Block] = [
+            self.rows.take(slice(self.edges[block], self.edges[block + 1])) for block in split.test
+        ]
+        if count < self.sample.width:
+            return self._gather(spans), tests
+        if count <= 3 * self._leaf:
+            return self._gather(spans).moments(scratch=True), tests
+        return self._merged(spans), tests
+
+    def response(self, blocks: Blocks) -> Moments:
+        return Moments.merge([self.rows.take(span).response() for span in self.spans(blocks)])
+
+    def scan(self, step: Callable[[Chunk], R], add: Callable[[R, R], R]) -> R:
+        return step(self.chunk)
+
+    def _gather(self, spans: list[slice]) -> Rows:
+        z, weights = self.rows.z, self.rows.weights
+        out = np.empty((sum(span.stop - span.start for span in spans), z.shape[1]), order="F")
+        np.concatenate([z[span] for span in spans], out=out)
+        return Rows(out, None if weights is None else np.concatenate([weights[s] for s in spans]))
+
+    def _merged(self, spans: list[slice]) -> Moments:
+        """Moments from O(log n) remembered runs of rows, and the ragged ends."""
+        parts, ends, leaf = [], [], self._leaf
+        for span in spans:
+            first, stop = -(-span.start // leaf), span.stop // leaf
+            if first >= stop:
+                ends.append(span)
+                continue
+            ends += [slice(span.start, first * leaf), slice(stop * leaf, span.stop)]
+            while first < stop:
+                size = 1 << ((stop - first).bit_length() - 1)
+                size = min(size, first & -first or size)
+                parts.append(self._node(first, size))
+                first += size
+        if (rest := self._gather(ends)).count:
+            parts.append(rest.moments(scratch=True))
+        return Moments.merge(parts)
+
+    def _node(self, first: int, size: int) -> Moments:
+        if (first, size) not in self._nodes:
+            if size == 1:
+                node = self.rows.take(slice(first * self._leaf, (first + 1) * self._leaf)).moments()
+            else:
+                half = size // 2
+                node = Moments.merge([self._node(first, half), self._node(first + half, half)])
+            self._nodes[first, size] = node
+        return self._nodes[first, size]
