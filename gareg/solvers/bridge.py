@@ -2,7 +2,8 @@
 
 Near zero the penalty's curvature is unbounded (γ < 2) or vanishes (γ > 2), so a plain Newton step
 is poor there. Every step is therefore followed by one exact pass of coordinate descent. The
-Hessian is inverted at each solution, for the degrees of freedom, and serves the next point too.
+Hessian is inverted at each solution, for the degrees of freedom, and then preconditions the
+conjugate gradients that find the next point's steps.
 
 `data` is G and `target` is c; or, when `wide`, `data` is X' and `target` is y, and the matrix
 that is inverted is n × n. In both cases the "residual" is ``target - data'b``.
@@ -22,6 +23,8 @@ _ROUNDING = 1e-15  # Error of a gradient entry per unit of ‖b‖₁.
 _FLATTEST, _STIFFEST = 1e-13, 1e13  # Limits on the penalty's curvature.
 _HISTORY = 4  # Solutions from which the next one is extrapolated.
 _STRIP = 256
+_NEAR = 0.01  # Within this share of its optimum, one Newton step is enough for a coefficient.
+_CONJUGATE_STEPS = 12  # More than these cost as much as a new inverse.
 
 
 @kernel
@@ -36,11 +39,11 @@ def _shrink(z: float, a: float, log_w: float, power: float, guess: float) -> tup
         total = a * x + slope
         if 1e-3 * z < total < 1e3 * z:
             gap = (z - total) / total
-            if abs(gap) > 1e-3:
+            if abs(gap) > _NEAR:
                 gap = math.log(z / total)
             move = gap * total / (a * x + power * slope)
-            if abs(move) * max(power, 1.0) < 1e-8:
-                return x + x * move, slope + slope * power * move
+            if abs(move) * max(power, 1.0) < _NEAR:
+                return x * math.exp(move), slope * math.exp(power * move)
         u += move
         if move > 1.0:
             u = min(u, math.log(z / a), (math.log(z) - log_w) / power)
@@ -78,16 +81,21 @@ def _relax(
 
 
 @kernel
+def _curve(gamma: float, b: Floats, slopes: Floats, least: float, curvature: Floats) -> None:
+    for j in range(len(b)):
+        exact = (gamma - 1.0) * slopes[j] / b[j] if b[j] != 0.0 else (gamma < 2.0) * _STIFFEST
+        curvature[j] = min(max(exact, least), _STIFFEST)
+
+
+@kernel
 def _invert(
     data: Floats, wide: bool, gamma: float, state: Floats, root: Floats, strip: Floats
 ) -> float:
     """Invert the Hessian's Cholesky factor into `root`; return the trace of the hat matrix."""
-    b, slopes, curvature = state[0], state[1], state[2]
-    p, m, least = len(b), len(root), _FLATTEST
+    curvature = state[2]
+    p, m, least = len(curvature), len(root), _FLATTEST
     while least < _STIFFEST:
-        for j in range(p):
-            exact = (gamma - 1.0) * slopes[j] / b[j] if b[j] != 0.0 else (gamma < 2.0) * _STIFFEST
-            curvature[j] = min(max(exact, least), _STIFFEST)
+        _curve(gamma, state[0], state[1], least, curvature)
         for i in range(m):
             for j in range(i + 1):
                 root[i, j] = 0.0 if wide else data[i, j]
@@ -113,10 +121,10 @@ def _invert(
 
 
 @kernel
-def _newton(
+def _divide(
     data: Floats, wide: bool, curvature: Floats, root: Floats, step: Floats, work: Floats
 ) -> None:
-    """Multiply `step` by the inverse Hessian; on wide data, through the Woodbury identity."""
+    """Multiply `step` by the stored inverse; on wide data, through the Woodbury identity."""
     m, right, solved = len(root), work[0], work[1]
     for i in range(m):
         right[i], solved[i] = 0.0 if wide else -step[i], 0.0
@@ -126,6 +134,45 @@ def _newton(
         subtract(solved, dot(root[i], right, i + 1), root[i], i + 1)
     for j in range(len(step)):
         step[j] = (step[j] - dot(data[j], solved, m)) / curvature[j] if wide else solved[j]
+
+
+@kernel
+def _newton(
+    data: Floats, wide: bool, gamma: float, goal: float, state: Floats, root: Floats, work: Floats
+) -> bool:
+    """Find the Newton step by conjugate gradients; return whether the slack fell to `goal`."""
+    stored, step, slack, curvature = state[2], state[3], state[4], state[5]
+    scale, guess, direction, image, fitted = state[6], state[7], state[8], state[9], work[0]
+    p, m, old = len(step), len(root), math.inf
+    _curve(gamma, state[0], state[1], _FLATTEST, curvature)
+    for j in range(p):
+        # Where the penalty's curvature dominates, rescaling brings the stored inverse up to date.
+        scale[j] = math.sqrt((1.0 + stored[j]) / (1.0 + curvature[j]))
+        step[j] = 0.0
+    for _ in range(_CONJUGATE_STEPS):
+        for j in range(p):
+            guess[j] = scale[j] * slack[j]
+        _divide(data, wide, stored, root, guess, work)
+        new = 0.0
+        for j in range(p):
+            guess[j] *= scale[j]
+            new += guess[j] * slack[j]
+        for i in range(m):
+            fitted[i] = 0.0
+        for j in range(p):
+            direction[j] = guess[j] + new / old * direction[j]
+            subtract(fitted, -direction[j], data[j], m)
+        for j in range(p):
+            image[j] = dot(data[j], fitted, m) if wide else fitted[j]
+            image[j] += curvature[j] * direction[j]
+        bend, old = dot(direction, image, p), new
+        if not (bend > 0.0 and new > 0.0):
+            break
+        subtract(step, -new / bend, direction, p)
+        subtract(slack, new / bend, image, p)
+        if dot(slack, slack, p) <= goal * goal:
+            return True
+    return False
 
 
 @kernel
@@ -160,16 +207,16 @@ def _path(
     coefs: Floats,
     df: Floats,
 ) -> bool:
-    b, slopes, curvature, step = state[0], state[1], state[2], state[3]
+    b, slopes, step, slack = state[0], state[1], state[3], state[4]
     residual, strip = work[2], work[3:]
     p, m = len(b), len(target)
     converged, loss, penalty = True, math.inf, 0.0
     for point in range(len(logs)):
-        base, log_w, last = coefs[point], logs[point] + math.log(gamma), math.inf
+        base, log_w, stale = coefs[point], logs[point] + math.log(gamma), point == 0
         _extrapolate(logs, coefs, point, step)
         if point > 0:
             penalty *= math.exp(logs[point] - logs[point - 1])
-        for iteration in range(500):
+        for _ in range(500):
             norm = 1.0
             for j in range(p):
                 base[j] = b[j]
@@ -186,14 +233,15 @@ def _path(
                 length *= 0.4
             worst, largest = 0.0, 0.0
             for j in range(p):
-                step[j] = (dot(data[j], residual, m) if wide else residual[j]) - slopes[j]
-                worst, largest = max(worst, abs(step[j])), max(largest, abs(slopes[j]))
-            if worst <= _TOLERANCE * min(largest, math.exp(logs[point])) + _ROUNDING * norm:
+                slack[j] = (dot(data[j], residual, m) if wide else residual[j]) - slopes[j]
+                worst, largest = max(worst, abs(slack[j])), max(largest, abs(slopes[j]))
+            allowed = _TOLERANCE * min(largest, math.exp(logs[point])) + _ROUNDING * norm
+            if worst <= allowed:
                 break
-            if point + iteration == 0 or worst > 0.3 * last:
+            if stale:
                 _invert(data, wide, gamma, state, root, strip)
-            last = worst
-            _newton(data, wide, curvature, root, step, work)
+            goal = max(allowed, worst * min(0.03, 3.0 * worst / largest))
+            stale = not _newton(data, wide, gamma, goal, state, root, work)
         else:
             converged = False
         df[point] = _invert(data, wide, gamma, state, root, strip)
@@ -208,6 +256,6 @@ def bridge_path(
     """The solution and the degrees of freedom at each mu, and whether all of them converged."""
     p, m = data.shape
     coefs, df = np.zeros((len(mus), p)), np.empty(len(mus))
-    storage = np.zeros((4, p)), np.empty((m, m)), np.empty((3 + _STRIP * wide, m))
+    storage = np.zeros((10, p)), np.empty((m, m)), np.empty((3 + _STRIP * wide, m))
     converged = _path(data, target, diagonal, wide, gamma, np.log(mus), *storage, coefs, df)
     return coefs, df, converged

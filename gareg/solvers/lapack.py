@@ -13,7 +13,8 @@ from numba.extending import get_cython_function_address
 from gareg.arrays import Floats
 from gareg.solvers.compiled import kernel
 
-_UPPER, _PLAIN = ord("U"), ord("N")
+_UPPER, _PLAIN, _LEFT, _RIGHT = b"UNLR"
+_PANEL = 16
 
 
 def _link(library: str, name: str, arguments: int) -> Any:
@@ -24,27 +25,35 @@ def _link(library: str, name: str, arguments: int) -> Any:
 
 _dpotrf = _link("lapack", "dpotrf", 5)
 _dtrtri = _link("lapack", "dtrtri", 6)
+_dtrmm = _link("blas", "dtrmm", 11)
 _dsyrk = _link("blas", "dsyrk", 10)
 
 
 @kernel
 def invert_root(matrix: Floats) -> bool:
     """Overwrite `matrix` with the inverse of its Cholesky factor; return whether that exists."""
-    args = np.empty(4, np.int32)
-    args[0], args[1], args[2] = _UPPER, _PLAIN, len(matrix)
-    at, data = args.ctypes.data, matrix.ctypes.data
-    _dpotrf(at, at + 8, data, at + 8, at + 12)
-    if args[3] == 0:
-        _dtrtri(at, at + 4, at + 8, data, at + 8, at + 12)
-    return args[3] == 0
+    m, args, numbers = len(matrix), np.empty(8, np.int32), np.empty(2)
+    args[0], args[1], args[2], args[3], args[4] = _UPPER, _PLAIN, _LEFT, _RIGHT, m
+    numbers[0], numbers[1] = 1.0, -1.0
+    upper, one, whole = args.ctypes.data, numbers.ctypes.data, matrix.ctypes.data
+    plain, left, right, width = upper + 4, upper + 8, upper + 12, upper + 16
+    done, rows, info = upper + 20, upper + 24, upper + 28
+    _dpotrf(upper, width, whole, width, info)
+    for first in range(0, m if args[7] == 0 else 0, _PANEL):  # OpenBLAS's own panels are too wide.
+        args[5], args[6] = first, min(_PANEL, m - first)
+        panel, corner = whole + 8 * first * m, whole + 8 * first * (m + 1)
+        _dtrtri(upper, plain, rows, corner, width, info)
+        _dtrmm(left, upper, plain, plain, done, rows, one, whole, width, panel, width)
+        _dtrmm(right, upper, plain, plain, done, rows, one + 8, corner, width, panel, width)
+    return args[7] * numbers[0] == 0.0  # numba frees an array after its last use, so use both.
 
 
 @kernel
 def add_products(matrix: Floats, rows: Floats, count: int) -> int:
     """``matrix += rows[:count]' rows[:count]``; return `count`."""
-    args = np.empty(6, np.int32)
-    args[0], args[1] = 0, 0x3FF00000  # The double 1.0.
-    args[2], args[3], args[4], args[5] = _UPPER, _PLAIN, len(matrix), count
-    one, x, out = args.ctypes.data, rows.ctypes.data, matrix.ctypes.data
-    _dsyrk(one + 8, one + 12, one + 16, one + 20, one, x, one + 16, one, out, one + 16)
-    return args[5]  # numba frees an array after its last use, which must follow the call.
+    args, numbers = np.empty(4, np.int32), np.empty(1)
+    args[0], args[1], args[2], args[3], numbers[0] = _UPPER, _PLAIN, len(matrix), count, 1.0
+    upper, one, out = args.ctypes.data, numbers.ctypes.data, matrix.ctypes.data
+    plain, width, depth = upper + 4, upper + 8, upper + 12
+    _dsyrk(upper, plain, width, depth, one, rows.ctypes.data, width, one, out, width)
+    return int(args[3] * numbers[0])  # Likewise.

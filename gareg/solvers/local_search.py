@@ -31,6 +31,7 @@ from gareg.solvers.tableau import (
 
 _ROUGH, _FINE = 1e-2, 1e-8  # Of the optimality conditions, relative to the penalty's slope.
 _ROUNDING = 1e-15  # Error of a gradient entry per unit of ‖b‖₁.
+_RESTART_WORK = 3600  # Restarts per visit, times p².
 _GAIN = 1e-14  # A smaller fall of the objective is rounding.
 
 
@@ -156,7 +157,7 @@ def _walk(
     t: Tableau,
     lams: Floats,
     gamma: float,
-    visits: int,
+    starts: Floats,
     barred: Mask,
     saved: Floats,
     coefs: Floats,
@@ -164,26 +165,32 @@ def _walk(
     settled: Mask,
 ) -> None:
     k = np.intp(0)
-    for visit in range(visits):
+    for visit in range(len(starts)):
         point = min(visit, 2 * len(lams) - 2 - visit)
-        for j in range(len(barred)):
-            barred[j] = False
-        k, value = _search(t, k, lams[point], gamma, barred, saved)
-        if value < values[point] - _GAIN:
-            k, values[point], settled[point] = _settle(t, k, lams[point], gamma, _FINE)
-            store(t, coefs[point])
-        elif value > values[point] + 1e-3 * lams[point]:
-            k = load(t, k, coefs[point])
+        lam = lams[point]
+        for attempt in range(1 + starts.shape[1]):
+            if attempt > 0:  # From least squares on the columns given.
+                k, _, _ = _settle(t, load(t, k, starts[visit, attempt - 1]), lam, 0.0, _ROUGH)
+            for j in range(len(barred)):
+                barred[j] = False
+            k, value = _search(t, k, lam, gamma, barred, saved)
+            if value < values[point] - _GAIN:
+                k, values[point], settled[point] = _settle(t, k, lam, gamma, _FINE)
+                store(t, coefs[point])
+        k = load(t, k, coefs[point])
 
 
 def local_path(t: Tableau, lams: Floats, gamma: float, back: bool) -> tuple[Floats, Mask]:
     """A local optimum at each λ, and whether it converged.
 
     The search walks down `lams`. With `back` it then walks up again and keeps the better of the
-    two, which finds columns that help only together.
+    two, which finds columns that help only together. With few columns, where that is cheap, it
+    also starts afresh from random subsets, which are the same on every call.
     """
     points, p = len(lams), len(t.order)
     coefs, values, settled = np.zeros((points, p)), np.full(points, np.inf), np.ones(points, bool)
-    visits = 2 * points - 1 if back else points
-    _walk(t, lams, gamma, visits, np.zeros(p, bool), np.empty(p), coefs, values, settled)
+    shape = 2 * points - 1 if back else points, min(_RESTART_WORK // max(p * p, 1), p // 3)
+    rng = np.random.default_rng(0)
+    starts = 1.0 * (rng.random((*shape, p)) * p < rng.random((*shape, 1)) * len(t.table))
+    _walk(t, lams, gamma, starts, np.zeros(p, bool), np.empty(p), coefs, values, settled)
     return coefs, settled

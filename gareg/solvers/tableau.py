@@ -104,7 +104,7 @@ def drop(t: Tableau, k: int, place: int) -> int:
     if pivot > 1e-6 * t.vectors[DIAGONAL, last]:
         return last
     # Undoing a tiny pivot cancels most digits, so the tableau is built again.
-    k = np.intp(0)
+    k -= k  # A literal 0 would make numba compile `add` a second time.
     for j in range(p):
         unexplained[j] = t.vectors[DIAGONAL, j]
     for j in range(last):
