@@ -12,11 +12,11 @@ from gareg.arrays import Ints, Mask
 from gareg.errors import GaregError
 from gareg.formula.encoded import SPARSE_CELLS, Encoded
 from gareg.formula.evaluation import Evaluator, Rows
-from gareg.formula.expressions import Expression
 from gareg.formula.frames import Run, nearest
 from gareg.formula.layout import Factor, Layout
 from gareg.formula.saving import Recipe, from_json, to_json
 from gareg.formula.syntax import Parser, identity
+from gareg.formula.tree import Expression
 from gareg.formula.values import Coded, count_rows, numeric, quote
 
 

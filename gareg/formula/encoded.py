@@ -125,7 +125,8 @@ class Encoded:
         narrow = [block for block in self._blocks if block.cells < SPARSE_CELLS]
         dense = self._fill(rows, narrow, self.sparse_columns)
         chunk, m = _Chunk(self._values, rows), len(dense)
-        columns, values = [np.empty((0, m), np.intp)], [np.empty((0, m))]
+        columns: list[Ints] = [np.empty((0, m), np.intp)]
+        values: list[Floats] = [np.empty((0, m))]
         for block in self._blocks:
             if block.cells >= SPARSE_CELLS:
                 within, entries = chunk.entries(block)

@@ -10,9 +10,10 @@ import pandas as pd
 from gareg.arrays import Floats, Ints, Mask
 from gareg.errors import GaregError, warn
 from gareg.formula import functions
-from gareg.formula.expressions import ROW_WISE, Expression, Node
+from gareg.formula.expressions import ROW_WISE
 from gareg.formula.frames import Table
 from gareg.formula.transforms import TRANSFORMS, State
+from gareg.formula.tree import Expression, Node
 from gareg.formula.values import Coded, coded, count_rows, gaps, numeric, take
 
 
@@ -71,7 +72,8 @@ class Evaluator:
     def operand(self, node: Node) -> Floats:
         """A transform's column."""
         x = numeric(self.value(node.args[0]), _subject(node.args[0]))
-        check_defined(x, node.args[0].text)
+        if node.args[0].kind != "column" or node.varies:
+            check_defined(x, node.args[0].text)
         return x
 
     def value(self, node: Node) -> Any:
@@ -110,7 +112,7 @@ class Evaluator:
         x = self.operand(node)
         if self.extrapolation and node.what == "bs":
             low, high = state["breaks"][0], state["breaks"][-1]
-            if beyond := np.count_nonzero((x < low) | (x > high)):
+            if beyond := int(np.count_nonzero((x < low) | (x > high))):
                 warn(
                     f"{node.text} is extrapolated in {count_rows(beyond)} outside its range, "
                     f"{low:g} to {high:g}, where a polynomial can swing widely. ns() extends as "
@@ -222,15 +224,17 @@ class Rows:
         cells = self.table.cells(name)
         return functions.exact(value, self.kept(cells)) if cells.dtype.kind in "iuO" else value
 
+    def _holds_numbers(self, name: str) -> bool:
+        return self.table.cells(name).dtype.kind in "iuO" and isinstance(
+            self.table.read(name), np.ndarray
+        )
+
     def factor(self, expression: Expression, evaluator: Evaluator, as_labels: bool) -> Any:
         """A factor's values, computed once however often they are asked for."""
         tree = expression.tree
         if tree not in self._values:
-            if (
-                as_labels
-                and tree.kind == "column"
-                and self.table.cells(tree.what).dtype.kind in "iu"
-            ):
+            if as_labels and tree.kind == "column" and self._holds_numbers(tree.what):
+                # Coded as they are stored, since floats would merge large IDs.
                 value = coded(self.kept(self.table.cells(tree.what)), _subject(tree))
             else:
                 value = evaluator.guarded(expression.name, evaluator.value, tree)

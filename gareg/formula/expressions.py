@@ -10,7 +10,6 @@ import builtins
 import copy
 import re
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, field
 from functools import partial, reduce
 from typing import Any
 
@@ -23,12 +22,12 @@ from gareg.formula.frames import nearest, unknown_column
 from gareg.formula.functions import (
     AS_METHODS,
     FUNCTIONS,
-    GAP_READERS,
     METHOD_OPTIONS,
     METHODS,
     OPERATORS,
 )
 from gareg.formula.transforms import CONSTRAIN, STATISTICS, TRANSFORMS
+from gareg.formula.tree import Expression, Node
 
 _FACTORS = ("C", "factor", "as_factor")
 _BUILT_IN = frozenset(["I", "Q", *_FACTORS, *FUNCTIONS, *TRANSFORMS, *AS_METHODS])
@@ -45,64 +44,6 @@ ROW_WISE = (
     "A term must depend only on its own row, or it would change with the rows given to predict. "
     "Compute it as a column of the data first, or use center(), scale(), poly() or bs()."
 )
-
-
-@dataclass(frozen=True, eq=False)
-class Node:
-    """One step of an expression; `varies` says whether its value differs by row.
-
-    `kind` is "column", "constant", "list", "operator", "function", "method", "pick" (a column of
-    a basis), "transform", or "own" (the user's function). `what` is the name, value or function.
-    """
-
-    kind: str
-    what: Any
-    text: str
-    varies: bool = False
-    args: tuple["Node", ...] = ()
-    options: Mapping[str, "Node"] = field(default_factory=dict)
-
-    def walk(self) -> Iterator["Node"]:
-        """This node and all below it."""
-        stack = [self]
-        while stack:
-            node = stack.pop()
-            yield node
-            stack += reversed([*node.args, *node.options.values()])
-
-    def columns(self) -> list[str]:
-        """The columns that it reads."""
-        return list(dict.fromkeys(node.what for node in self.walk() if node.kind == "column"))
-
-    def required(self) -> list[str]:
-        """The columns in which a gap leaves the row without a value."""
-        readers = [
-            node.args[0]
-            for node in self.walk()
-            if node.kind in ("function", "method") and node.what in GAP_READERS and node.args
-        ]
-        handled = {name for node in readers for name in node.columns()}
-        return [name for name in self.columns() if name not in handled]
-
-    def transforms(self) -> list["Node"]:
-        """The steps that need a learned state."""
-        return [node for node in self.walk() if node.kind == "transform"]
-
-
-@dataclass(frozen=True, eq=False)
-class Expression:
-    """A factor's tree, the constants it captured, and what C() said about it."""
-
-    name: str
-    tree: Node
-    constants: Mapping[str, Any] = field(default_factory=dict)
-    categorical: bool = False
-    contrast: Any = None
-    levels: Any = None
-
-    @classmethod
-    def of_column(cls, label: str, name: str) -> "Expression":
-        return cls(name, Node("column", label, label, varies=True))
 
 
 def resolve(
@@ -181,9 +122,10 @@ class _Resolver:
             raise self.not_a_column(next((n.id for n in self.values(root)), tree.text))
         chosen = {key: self.compute(value) for key, value in given.items() if self.saved is None}
         contrast = chosen.get("contrast")
-        if type(contrast).__module__ == "patsy.contrasts":
+        kind: Any = type(contrast)
+        if kind.__module__ == "patsy.contrasts":
             # patsy's contrasts refuse to be copied or pickled, but their arguments do not.
-            contrast = partial(type(contrast), **copy.deepcopy(vars(contrast)))
+            contrast = partial(kind, **copy.deepcopy(vars(contrast)))
         return Expression(
             self.name, tree, self.constants, categorical, contrast, chosen.get("levels")
         )
@@ -325,7 +267,7 @@ class _Resolver:
                 return self.call(name, node)
             case ast.Call(ast.Attribute(owner, name)) if self.uses_columns(owner):
                 if isinstance(owner, ast.Attribute) and owner.attr in ("str", "dt"):
-                    owner, name = owner.value, f"{owner.attr}.{name}"
+                    name, owner = f"{owner.attr}.{name}", owner.value
                 args, options = self.arguments(node)
                 return self.method(name, node, self.node(owner), *args, **options)
             case ast.Call(function) if _dotted(function):

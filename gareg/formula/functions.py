@@ -38,8 +38,7 @@ OPERATORS: dict[str, Callable[..., Any]] = {
     "Not": np.logical_not,
     "Invert": np.logical_not,
 }
-# These cannot overflow, so IDs too large for a float keep every digit under them.
-_EXACT = ("FloorDiv", "Mod", "Eq", "NotEq", "Lt", "LtE", "Gt", "GtE")
+_COMPARISONS = ("Eq", "NotEq", "Lt", "LtE", "Gt", "GtE")
 
 
 def as_series(value: Any) -> Any:
@@ -110,18 +109,14 @@ def operate(name: str, values: list[Any], names: list[str]) -> Any:
         return apply(*(np.asarray(_objects(value), dtype=object) for value in values))
     if any(isinstance(value, str) for value in values):
         raise TypeError("text can only be joined to text with +, or compared with it by == or !=")
-    if name in _EXACT and all(np.asarray(v).dtype.kind == "i" for v in values if not _is_coded(v)):
-        whole = not any(map(_is_coded, values))
-        if whole and (name not in ("FloorDiv", "Mod") or np.all(values[1])):
-            return apply(*map(np.asarray, values))
+    whole = not any(isinstance(v, Coded) or np.asarray(v).dtype.kind != "i" for v in values)
+    if whole and (name in _COMPARISONS or (name in ("FloorDiv", "Mod") and np.all(values[1]))):
+        # These cannot overflow, so IDs too large for a float keep every digit.
+        return apply(*map(np.asarray, values))
     floats = _aligned([numeric(v, what) for v, what in zip(values, names, strict=True)])
     if isinstance(apply, np.ufunc) and not all(np.isin(v, (0, 1)).all() for v in floats):
         raise TypeError("&, | and ~ take true/false values; bracket each side: (a > 0) & (b > 0)")
     return apply(*floats)
-
-
-def _is_coded(value: Any) -> bool:
-    return isinstance(value, Coded)
 
 
 def _ufunc(function: np.ufunc, *values: Any) -> Any:
@@ -169,14 +164,14 @@ _R_NAMES = {
     "pmin": "minimum",
 }
 
-# These take numbers. An argument that is the same for every row must be a scalar.
-NUMERIC: dict[str, Callable[..., Any]] = {
+# All but `where` take numbers. An argument that is the same for every row must be a scalar.
+FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{name: partial(_ufunc, getattr(np, name)) for name in _UFUNCS.split()},
     "clip": lambda x, a_min=None, a_max=None: np.clip(x, a_min, a_max),
     "round": lambda x, decimals=0: np.round(x, int(decimals)),
     "nan_to_num": lambda x, *, nan=0.0: np.where(np.isnan(x), nan, x),
+    "where": _where,
 }
-FUNCTIONS = {**NUMERIC, "where": _where}
 FUNCTIONS |= {f"np.{name}": function for name, function in FUNCTIONS.items()}
 FUNCTIONS |= {name: FUNCTIONS[ours] for name, ours in _R_NAMES.items()}
 FUNCTIONS |= {"log": _log, "te": _tensor}

@@ -14,8 +14,8 @@ from patsy.redundancy import pick_contrasts_for_term
 
 from gareg.arrays import Floats, Ints
 from gareg.errors import GaregError
-from gareg.formula.expressions import Expression
 from gareg.formula.syntax import MAX_COLUMNS, Term, identity
+from gareg.formula.tree import Expression
 from gareg.formula.values import plain, quote
 
 MAX_BYTES = 8 * 2**30
@@ -160,12 +160,13 @@ def arrange(
     def width(term: Term) -> int:
         return math.prod([least.get(key, 1) for key in term])
 
-    def widest() -> tuple[int, str]:
+    def widest(known: tuple[int, str] = (0, "")) -> tuple[int, str]:
         term = max(terms, key=lambda term: (width(term), len(term)))
-        return width(term), label(term)
+        return max(known, (width(term), label(term)))
 
     simple = not factors and sum(map(len, terms)) == len(terms)
-    check_size(sum(map(width, terms)) if factors else len(terms), n, widest)
+    wide = {key for key, size in least.items() if size > 1}
+    check_size(len(terms) + sum(width(t) - 1 for t in terms if not wide.isdisjoint(t)), n, widest)
     if simple:
         keys = tuple([term[0] for term in terms])
         shown = tuple(map(names.get, keys, keys)) if names else keys
@@ -176,31 +177,31 @@ def arrange(
     columns: list[str] = []
     spans, places, blocks = {}, {}, []
     for numeric, bucket in _buckets(terms, categorical).items():
+        if bucket == [(numeric,)] and numeric not in factors:
+            places[numeric] = len(columns)
+            columns.append(names.get(numeric, numeric))
+            spans[columns[-1]] = range(len(columns) - 1, len(columns))
+            continue
         spanned: set[Any] = set()
         if intercept and numeric == frozenset():
             pick_contrasts_for_term(_Factors(()), (), spanned)
         for term in sorted(bucket, key=len):
-            start = len(columns)
+            start, name = len(columns), label(term)
             crossed = [key for key in term if key in categorical]
             if len(crossed) > MAX_CROSSED_FACTORS:
                 raise GaregError(
-                    f"The term {label(term)!r:.80} crosses {len(crossed)} categorical factors, and "
-                    f"the limit is {MAX_CROSSED_FACTORS}. Combine them into one column first."
+                    f"The term {name!r:.80} crosses {len(crossed)} categorical factors, and the "
+                    f"limit is {MAX_CROSSED_FACTORS}. Combine them into one column first."
                 )
             choices: list[dict[str, bool]] = [{}]
             if crossed or len(bucket) > 1:
                 choices = pick_contrasts_for_term(_Factors(crossed), (), spanned)
-            if len(term) == 1 and term[0] not in factors:
-                places[term[0]] = start
-                columns.append(label(term))
-                choices = []
             for full in choices:
                 block = _block(term, full, factors, len(columns))
-                whole = block.stop - start, label(term)
-                check_size(block.stop, n, lambda whole=whole: max(whole, widest()))  # type: ignore[misc]
+                check_size(block.stop, n, partial(widest, (block.stop - start, name)))
                 blocks.append(block)
                 columns += _column_names(block, names)
-            spans[label(term)] = range(start, len(columns))
+            spans[name] = range(start, len(columns))
     at = np.array(list(places.values()), dtype=np.intp)
     return _distinct(Layout(tuple(columns), spans, tuple(places), at, tuple(blocks)))
 

@@ -14,13 +14,13 @@ from gareg.errors import GaregError, lookup
 from gareg.formula.design import Design, response_values
 from gareg.formula.encoded import Encoded
 from gareg.formula.evaluation import Evaluator, Rows
-from gareg.formula.expressions import Expression, Node
 from gareg.formula.layout import Factor, check_size, codings
 from gareg.formula.levels import Seen, merge_levels, warn_of_spellings
 from gareg.formula.parsing import Formula
 from gareg.formula.saving import Recipe
 from gareg.formula.syntax import MAX_COLUMNS
 from gareg.formula.transforms import TRANSFORMS, State
+from gareg.formula.tree import Expression, Node
 from gareg.formula.values import Coded, coded, date_error, take
 
 _MISSING = {"drop": False, "raise": True}
@@ -84,15 +84,19 @@ class _Task:
 
 def _summarize(node: Node, evaluator: Evaluator, chosen: Any) -> Any:
     x = evaluator.operand(node)[chosen]
+    # Gaps reach a statistic only where the formula fills them, as in x.fillna(x.mean()).
+    x = x if node.varies or x.ndim > 1 else x[~np.isnan(x)]
     if not len(x):
-        raise ValueError("no complete row is early enough to learn it from")
+        return None
     args, options = evaluator.settings(node)
     return TRANSFORMS[node.what].summarize(x, *args, **options)
 
 
 def _state(node: Node, evaluator: Evaluator, surveys: Sequence[_Survey]) -> State:
     args, options = evaluator.settings(node)
-    parts = [survey.summaries[node.text] for survey in surveys]
+    parts = [part for survey in surveys if (part := survey.summaries[node.text])]
+    if not parts:
+        raise ValueError("there is no complete row to learn it from")
     state = TRANSFORMS[node.what].learn(parts, *args, **options)
     state = {name: np.array(array, dtype=float) for name, array in state.items()}
     if not all(np.isfinite(array).all() for array in state.values()):

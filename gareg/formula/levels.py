@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from gareg.errors import GaregError, warn
-from gareg.formula.expressions import Expression
+from gareg.formula.tree import Expression
 from gareg.formula.values import check_text, ordered, plain, quote, uniform
 
 

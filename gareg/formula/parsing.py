@@ -9,9 +9,10 @@ from typing import Any
 from patsy import EvalEnvironment
 
 from gareg.errors import GaregError
-from gareg.formula.expressions import Expression, resolve
+from gareg.formula.expressions import resolve
 from gareg.formula.frames import Headers
 from gareg.formula.syntax import CODE, Parser, Term
+from gareg.formula.tree import Expression
 
 
 @dataclass(frozen=True, eq=False)

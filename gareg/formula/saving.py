@@ -10,10 +10,11 @@ import numpy as np
 import pandas as pd
 
 from gareg.errors import GaregError
-from gareg.formula.expressions import Expression, resolve
+from gareg.formula.expressions import resolve
 from gareg.formula.layout import Coding, Factor, Layout, arrange, dummies
 from gareg.formula.syntax import CODE, MAX_COLUMNS, Parser, Term
 from gareg.formula.transforms import TRANSFORMS, State
+from gareg.formula.tree import Expression
 from gareg.formula.values import plain
 
 

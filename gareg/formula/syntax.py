@@ -231,6 +231,8 @@ class Parser:
         highest = base
         for _ in range(1, order):
             highest = Sum(self._cross(base, highest, start))
+            if highest.terms.keys() <= terms.keys():
+                break
             _extend(terms, highest.terms)
         return terms
 
