@@ -1,10 +1,13 @@
 """Penalized regression from a formula, with honest out-of-sample errors and bounds."""
 
+from gareg import simulate
 from gareg.api import fit
+from gareg.assessment import Assessment, assess
 from gareg.effects.effect import effect
 from gareg.effects.results import EffectResults
 from gareg.errors import GaregError, GaregWarning
 from gareg.generalization.tails import Bounded, Heavy
+from gareg.optimal import OptimalK, optimal_k
 from gareg.penalties.bridge import Bridge
 from gareg.penalties.group import Group
 from gareg.penalties.lasso import ConstrainedLasso, ElasticNet, Lasso
@@ -14,6 +17,7 @@ from gareg.splits import Holdout, KFold, Rolling
 from gareg.tuning.plugin import Plugin
 
 __all__ = [
+    "Assessment",
     "Bounded",
     "Bridge",
     "ConstrainedLasso",
@@ -26,10 +30,14 @@ __all__ = [
     "Holdout",
     "KFold",
     "Lasso",
+    "OptimalK",
     "Plugin",
     "Results",
     "Rolling",
+    "assess",
     "effect",
     "fit",
+    "optimal_k",
     "show_progress",
+    "simulate",
 ]

@@ -16,24 +16,38 @@ from gareg.arrays import Floats, Ints
 
 @dataclass(frozen=True)
 class Forms:
-    """Linear functions of a row: ``z[columns] @ slopes[i] + offsets[i]``.
+    """Linear functions of a row z: ``(z - centre)[columns] @ slopes[i]``.
 
     A model's residual is such a function, with slope 1 on the response.
     """
 
     columns: Ints
     slopes: Floats
-    offsets: Floats
+    centre: Floats
 
     def take(self, index: Any) -> Forms:
         """The functions at these positions."""
-        return Forms(self.columns, self.slopes[index], self.offsets[index])
+        return Forms(self.columns, self.slopes[index], self.centre)
 
-    def spread(self, width: int) -> Floats:
-        """The slopes on all `width` columns."""
-        slopes = np.zeros((len(self.slopes), width))
+    def at(self, z: Floats) -> Floats:
+        """Each function at one row, or at each of many."""
+        if len(self.columns) == len(self.centre):
+            return (z - self.centre) @ self.slopes.T
+        return (z[..., self.columns] - self.centre[self.columns]) @ self.slopes.T
+
+    @property
+    def spread(self) -> Floats:
+        """The slopes on all columns."""
+        if len(self.columns) == len(self.centre):
+            return self.slopes
+        slopes = np.zeros((len(self.slopes), len(self.centre)))
         slopes[:, self.columns] = self.slopes
         return slopes
+
+    @property
+    def intercepts(self) -> Floats:
+        """The intercepts of the models whose residuals these are."""
+        return self.slopes @ self.centre[self.columns] + 0.0
 
 
 def submatrix(matrix: Floats, columns: Ints) -> Floats:
@@ -74,12 +88,13 @@ class Moments:
         """The mean square of each function over the rows."""
         slopes = forms.slopes
         spread = np.einsum("ij,ij->i", slopes @ submatrix(self.cross, forms.columns), slopes)
-        level = slopes @ self.mean[forms.columns] + forms.offsets
+        level = forms.at(self.mean)
         return np.maximum(spread, 0.0) / self.weight + level * level
 
-    def correlate(self, form: Floats, offset: float, centre: Floats) -> Floats:
-        """The mean of ``(z - centre) * (z @ form + offset)``."""
-        return self.cross @ form / self.weight + (self.mean - centre) * (self.mean @ form + offset)
+    def correlate(self, form: Forms) -> Floats:
+        """The mean of ``z - centre`` times one function of z."""
+        shift, slopes = self.mean - form.centre, form.spread[0]
+        return self.cross @ slopes / self.weight + shift * (shift @ slopes)
 
     def second(self, columns: Ints, centre: Floats) -> Floats:
         """Mean cross-products of `columns` about `centre`, as a new array."""
@@ -139,18 +154,15 @@ class Rows:
 
     def values(self, forms: Forms) -> Floats:
         """Each function at each row, one function per column."""
-        z = self.z if len(forms.columns) == self.z.shape[1] else self.z[:, forms.columns]
-        values = z @ forms.slopes.T
-        values += forms.offsets
-        return values
+        return forms.at(self.z)
 
     def mean_square(self, forms: Forms) -> Floats:
         values = self.values(forms)
         return self.shares @ np.square(values, out=values)
 
-    def correlate(self, form: Floats, offset: float, centre: Floats) -> Floats:
-        weighted = self.shares * (self.z @ form + offset)
-        return weighted @ self.z - weighted.sum() * centre
+    def correlate(self, form: Forms) -> Floats:
+        weighted = self.shares * form.at(self.z)[:, 0]
+        return weighted @ self.z - weighted.sum() * form.centre
 
     def second(self, columns: Ints, centre: Floats) -> Floats:
         z = (self.z[:, columns] - centre[columns]) * np.sqrt(self.shares)[:, None]

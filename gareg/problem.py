@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from gareg.arrays import Floats, Ints
+from gareg.arrays import Floats, Ints, Mask
 from gareg.moments import Block, Forms, Rows, submatrix
 from gareg.solvers.cholesky import ALIASED, Factor
 
@@ -124,12 +124,12 @@ class Scaling:
         """Combinations of the problem's columns, as functions of raw rows in the units of y."""
         if len(self.kept):
             every = np.union1d(columns, self.kept)
-            whole = np.zeros((len(coefs), len(every)))
+            whole = np.zeros((len(slopes), len(every)))
             whole[:, every.searchsorted(columns)] = slopes
             whole[:, every.searchsorted(self.kept)] = -slopes @ self.loadings[columns]
             columns, slopes = every, whole
         slopes = slopes * (self.inverse[columns] / self.inverse[-1])
-        return Forms(columns, slopes, -slopes @ self.centre[columns])
+        return Forms(columns, slopes, self.centre)
 
     def standardized(self, form: Floats) -> Floats:
         """The standardized coefficients of the model whose residual has slopes `form`."""
@@ -137,7 +137,7 @@ class Scaling:
         return 0.0 - form[..., :-1] * self.inverse[-1] / np.where(inverse > 0.0, inverse, np.inf)
 
 
-def is_constant(variance: Floats, mean: Floats) -> Floats:
+def is_constant(variance: Floats, mean: Floats) -> Mask:
     """Whether a spread is only rounding, whatever the units."""
     return np.sqrt(variance) <= _CONSTANT * np.abs(mean)
 

@@ -68,7 +68,7 @@ class Errors:
     @property
     def gr2(self) -> float:
         """Generalized R²: the product of the two."""
-        return self.rsquared * self.rsquared_oos
+        return self.rsquared * self.rsquared_oos + 0.0  # Never -0.0.
 
 
 @dataclass(frozen=True, repr=False)

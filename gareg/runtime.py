@@ -4,8 +4,9 @@ import os
 import threading
 import time
 import warnings
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -102,7 +103,11 @@ def each(step: Callable[[T], R], items: Iterable[T], *, threads: bool = True) ->
         return
     pool = ThreadPoolExecutor(workers)
     try:
-        yield from pool.map(run, todo)
+        pending = deque(pool.submit(run, item) for item in todo)
+        while pending:
+            # Short waits, because Ctrl-C cannot break a wait on Windows, or once polars is loaded.
+            if wait([pending[0]], timeout=0.2).done:
+                yield pending.popleft().result()
     finally:
         pool.shutdown(wait=False, cancel_futures=True)  # Ctrl-C must not wait for the queue.
 

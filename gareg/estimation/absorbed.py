@@ -24,12 +24,12 @@ def estimate_effects(
     mean = np.average(z, axis=0, weights=weights)
     values = fixed_effects.effects(codes, sizes, weights, z - mean, weights @ (z - mean) ** 2)
     values[0] += mean
-    components = [np.zeros(size, np.intp) for size in sizes]
+    components: list[Ints] = [np.zeros(size, np.intp) for size in sizes]
     if len(codes) > 1:
         components[:2] = fixed_effects.components(codes[0], codes[1], (sizes[0], sizes[1]))
     effects = tuple(
-        Effects(g.name, tuple(g.levels), *parts)
-        for g, *parts in zip(groupings, values, components, strict=True)
+        Effects(g.name, tuple(g.levels), own, parts)
+        for g, own, parts in zip(groupings, values, components, strict=True)
     )
     groups = []
     for whole, trained in zip(sample.absorbed, codes, strict=True):

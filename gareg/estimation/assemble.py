@@ -48,12 +48,15 @@ def assemble(
     train_variance, test_variances = _variances(stores)
     names = ("Intercept",) * intercept + design.columns
     pair, fixed = reported.pair, recipe.fixed(store, layout.final)
-    coefs = np.column_stack([0.0 - pair.offsets, 0.0 - pair.spread(sample.width)[:, :-1]])
+    coefs = np.column_stack([pair.intercepts, 0.0 - pair.spread[:, :-1]])
     std_coefs = np.column_stack([np.zeros(2), reported.standardized])
     model, baseline = (
         Fit(
             penalty.name,
-            float(reported.solved.ete[point]) * unit,
+            # Without slopes the two are one number, and R² must be 0, not rounding.
+            train_variance
+            if fixed and not coefs[i, 1:].any()
+            else float(reported.solved.ete[point]) * unit,
             measures.pop(split_ete) * unit,
             train_variance,
             float(np.mean(test_variances)),
@@ -150,7 +153,7 @@ def _curve(tuned: Tuned, reported: Reported, intercept: bool) -> Curve:
     scales: Floats = 1.0 / np.where(inverse > 0.0, inverse * tuned.recipe.y_scale, np.inf)
     if intercept:
         columns, scales = np.append(0, columns + 1), np.append(0.0, scales)
-        coefs = np.column_stack([0.0 - forms.offsets, coefs])
+        coefs = np.column_stack([forms.intercepts, coefs])
     return Curve(
         tuned.recipe.penalty.parameter,
         tuned.recipe.lams[points],

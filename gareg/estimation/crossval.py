@@ -55,14 +55,13 @@ class Measured:
 
     Attributes
     ----------
-    slopes, offsets : ndarray
+    residuals : list of Forms
         For each held-out block, the residuals of the penalized fit and of the baseline.
     measures : ndarray
         As `MEASURES` names them.
     """
 
-    slopes: Floats
-    offsets: Floats
+    residuals: list[Forms]
     measures: Floats
     rho: Rho
 
@@ -105,9 +104,8 @@ class CrossValidation:
         unit, forms = recipe.y_scale**2, solved.residuals
         historical, own_choice, rule = math.nan, 0, self.rule
         if layout.kind == "rolling":
-            y = np.array([store.sample.width - 1])
-            mean = store.response(layout.split(index).train).mean
-            historical = tests[0].mean_square(Forms(y, np.ones((1, 1)), -mean))[0] / unit
+            y, mean = tests[0].response(), store.response(layout.split(index).train).mean
+            historical = (y.cross[0, 0] / (y.weight or 1.0) + (y.mean - mean)[0] ** 2) / unit
             if index < layout.lag and not isinstance(rule, InSampleRule):
                 rule = BIC  # No forecast has been scored yet, so none can choose.
         if isinstance(rule, InSampleRule):
@@ -127,16 +125,22 @@ class CrossValidation:
     ) -> Measured:
         """Residuals at each block's `choices`, and the split's measures at `point`."""
         solved, tests = scored.fit or self._fit(index)
-        scaling, width, unit = solved.scaling, self.store.sample.width, self.recipe.y_scale**2
-        forms = solved.residuals.take([*choices, point, -1])
-        slopes, offsets = forms.spread(width), forms.offsets
-        test = tests[0] if len(tests) == 1 else _union(tests)
-        change = Forms(forms.columns, np.diff(forms.slopes[-2:], axis=0), np.diff(offsets[-2:]))
-        products = test.correlate(slopes[-1], offsets[-1], scaling.centre) * scaling.inverse
-        moment = np.abs(products[:-1]).max(initial=0.0) / self.recipe.y_scale
-        penalized, baseline = scaling.standardized(slopes[-2:])
-        errors = scored.weights @ scored.errors[:, [point, -1]] / (scored.weights.sum() or 1.0)
-        measures = [solved.ete[point], solved.ete[-1], *errors, test.mean_square(change)[0] / unit]
+        scaling, y_scale = solved.scaling, self.recipe.y_scale
+        pair, test = (
+            solved.residuals.take([point, -1]),
+            tests[0] if len(tests) == 1 else _union(tests),
+        )
+        change = Forms(pair.columns, pair.slopes[1:] - pair.slopes[:1], pair.centre)
+        products = test.correlate(pair.take(slice(1, 2))) * scaling.inverse
+        moment = np.abs(products[:-1]).max(initial=0.0) / y_scale
+        penalized, baseline = scaling.standardized(pair.spread)
+        errors = scored.weights @ scored.errors[:, [point, -1]] / (test.weight or 1.0)
+        measures = [
+            solved.ete[point],
+            solved.ete[-1],
+            *errors,
+            test.mean_square(change)[0] / y_scale**2,
+        ]
         union = ((penalized != 0.0) | (baseline != 0.0)).nonzero()[0]
         rho = 0.0
         if skip_rho or not test.weight:
@@ -144,10 +148,11 @@ class CrossValidation:
         elif len(union) <= test.count:
             scale = scaling.inverse[union]
             rho = least_eigenvalue(test.second(union, scaling.centre) * scale * scale[:, None])
-        pairs = [[i, -1] for i in range(len(choices))]
         return Measured(
-            slopes[pairs,],
-            offsets[pairs,],
+            [
+                pair if choice == point else solved.residuals.take([choice, -1])
+                for choice in choices
+            ],
             np.array(measures + distances(penalized, baseline, moment)),
             Rho(rho, test.count, len(union)),
         )

@@ -65,7 +65,7 @@ class Round:
             return np.resize(own, len(self.baseline))
         lag, lams = store.layout.lag, self.validation.recipe.lams[:points]
         blocks = replace(self.blocks, errors=self.blocks.errors[:, :points])
-        choices = rule.choose_for_each(blocks, lams, store.sample.n, store.sample.width - 1, lag)
+        choices = rule.choose_for_each(blocks, lams, *store.shape, lag)
         choices[:lag] = own[:lag]
         return choices
 
@@ -89,8 +89,7 @@ class Round:
         unit = validation.recipe.y_scale**2
         losses = held_out_losses(
             store,
-            np.concatenate([split.slopes for split in measured]),
-            np.concatenate([split.offsets for split in measured]),
+            [forms for split in measured for forms in split.residuals],
             errors @ weights / weights.sum() * unit,
             weights.sum(),
             out,

@@ -150,15 +150,14 @@ class LeftOut:
 
     def finish(self, points: int, chosen: int, out: Floats | None) -> Outcome:
         store, recipe, rule = self.validation.store, self.validation.recipe, self.validation.rule
-        assert isinstance(store, RowStore) and isinstance(rule, HeldOutRule)
-        choices = rule.choose_for_each(
-            self.blocks, recipe.lams, store.sample.n, store.sample.width - 1
-        )
+        assert isinstance(store, RowStore)
+        assert isinstance(rule, HeldOutRule)
+        choices = rule.choose_for_each(self.blocks, recipe.lams, *store.shape)
         found = np.concatenate(list(each(lambda p: self._measure(p, choices[p.span]), self.pieces)))
         for row, scored in self.refitted.items():
             own = choices[row : row + 1]
             split = self.validation.measure(row, scored, own, int(own[0]), True)
-            residuals = split.slopes[0] @ store.rows.z[row] + split.offsets[0]
+            residuals = split.residuals[0].at(store.rows.z[row])
             found[row] = [*residuals / recipe.y_scale, *split.measures]
         residuals, weights = found[:, :2].T * recipe.y_scale, self.blocks.weights
         if out is not None:

@@ -43,12 +43,12 @@ class Reported:
 
     @property
     def standardized(self) -> Floats:
-        return self.solved.scaling.standardized(self.pair.spread(self.whole.p + 1))
+        return self.solved.scaling.standardized(self.pair.spread)
 
     def gaps(self) -> dict[str, float]:
         """The fields of `Gaps` that concern the reported models."""
         coefs = self.standardized
-        union = coefs.any(axis=0).nonzero()[0]
+        union = np.flatnonzero(coefs.any(axis=0))
         change, curvature, rho = (coefs[1] - coefs[0])[union], 0.0, 0.0
         if len(union) <= self.whole.n:
             gram = self.whole.subgram(union)
@@ -70,7 +70,7 @@ def report(store: Store, recipe: Recipe, problem: Problem, solved: Solved, chose
     if ols and (len(recipe.keep) or problem.factor.least_pivot < _ILL_CONDITIONED):
         factor = Factor(whole.subgram(columns))
     if factor is not None and factor.least_pivot < _ILL_CONDITIONED:
-        for _ in range(3):
+        for _ in range(4):
             reported = _refine(store, recipe, reported, columns, factor)
     size = 1.0 + np.square(reported.standardized).sum(axis=1)
     if np.any(solved.ete[[chosen, -1]] < _CANCELLING * size):
@@ -86,29 +86,22 @@ def _refine(
 ) -> Reported:
     """One step of iterative refinement of least squares, with residuals from the rows."""
     solved, sums = reported.solved, _residual_sums(store, reported)[1]
-    forms, centre, inverse = (
-        solved.residuals,
-        solved.scaling.centre,
-        solved.scaling.inverse[columns],
-    )
-    step = factor.solve(sums[columns] * inverse) * inverse
-    slopes, offsets, last = forms.slopes.copy(), forms.offsets.copy(), -1 - recipe.ends_at_baseline
-    slopes[last:, forms.columns.searchsorted(columns)] -= step
-    offsets[last:] += step @ centre[columns] - sums[-2] * recipe.intercept
-    return replace(
-        reported, solved=replace(solved, residuals=Forms(forms.columns, slopes, offsets))
-    )
+    slopes, inverse = solved.residuals.slopes.copy(), solved.scaling.inverse[columns]
+    place = solved.residuals.columns.searchsorted(columns)
+    slopes[-1 - recipe.ends_at_baseline :, place] -= factor.solve(sums[columns] * inverse) * inverse
+    residuals = replace(solved.residuals, slopes=slopes)
+    return replace(reported, solved=replace(solved, residuals=residuals))
 
 
 def _residual_sums(store: Store, reported: Reported) -> Floats:
-    """For both fits, the means of e·(z − centre), of e and of e²."""
-    step = partial(_chunk_sums, reported.pair, reported.solved.scaling.centre)
+    """For both fits, the means of e·(z − centre) and of e²."""
+    step = partial(_chunk_sums, reported.pair)
     sums = store.totals([Job(store.layout.final, step)])[0]
     return sums[:, :-1] / sums[:, -1:]
 
 
-def _chunk_sums(pair: Forms, centre: Floats, chunk: Chunk, weights: Floats, sums: Sums) -> Floats:
+def _chunk_sums(pair: Forms, chunk: Chunk, weights: Floats, sums: Sums) -> Floats:
     residuals = chunk.rows.values(pair).T
     weighted = residuals * weights
-    totals = weighted.sum(axis=1), (weighted * residuals).sum(axis=1), np.full(2, weights.sum())
-    return np.column_stack([sums.linear(weighted, centre), *totals])
+    totals = (weighted * residuals).sum(axis=1), np.full(2, weights.sum())
+    return np.column_stack([sums.linear(weighted, pair.centre), *totals])

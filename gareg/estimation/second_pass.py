@@ -23,19 +23,16 @@ class _Pass:
     """Both fits' residuals for each block of `scored`, and a first guess at their mean losses."""
 
     scored: range
-    slopes: Floats
-    offsets: Floats
+    forms: list[Forms]
     means: Floats
     unit_weight: float
     out: Floats | None
 
     def __call__(self, chunk: Chunk) -> Any:
         residuals, weights = np.zeros((2, len(chunk.blocks))), chunk.weights.copy()
-        every = np.arange(self.slopes.shape[-1])
         for block, rows in chunk.runs():
             if block in self.scored:
-                cell = block - self.scored.start
-                forms = Forms(every, self.slopes[cell], self.offsets[cell])
+                forms = self.forms[block - self.scored.start]
                 residuals[:, rows] = chunk.rows.take(rows).values(forms).T
             else:
                 weights[rows] = 0.0
@@ -49,7 +46,7 @@ class _Pass:
 
 
 def held_out_losses(
-    store: Store, slopes: Floats, offsets: Floats, means: Floats, weight: float, out: Floats | None
+    store: Store, forms: list[Forms], means: Floats, weight: float, out: Floats | None
 ) -> list[Losses]:
     """The losses of both fits. The penalized fit's residuals go to `out`, if it is given.
 
@@ -57,7 +54,7 @@ def held_out_losses(
     no loss need be kept; if the rows show other values, the pass is made again with those.
     """
     scored = store.layout.scored
-    run = partial(_Pass, scored, slopes, offsets, out=out)
+    run = partial(_Pass, scored, forms, out=out)
     unit_weight = weight / store.rows_in((scored,))
     found = store.scan(run(means, unit_weight), operator.add)
     if isinstance(found, ClusterSums):

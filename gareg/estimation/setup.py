@@ -63,17 +63,17 @@ def check_keep(store: Store, keep: Ints, scaling: Scaling) -> None:
 
 def setting_of(store: Store) -> Setting:
     """What penalties are told about the fit."""
-    layout = store.layout
-    design, p, edges = store.sample.design, store.sample.width - 1, store.edges
-    held = store.counts[layout.scored.start :]
+    layout, design, p = store.layout, store.sample.design, store.sample.width - 1
     if layout.kind == "folds":
-        index = int(held.argmax())
-    else:
-        index = int(np.argmin([store.rows_in(layout.split(i).train) for i in range(layout.count)]))
-    smallest = layout.split(index).train
+        smallest = layout.split(int(store.counts.argmax())).train
+        n, held_out = store.sample.n, int(store.counts.min())
+    else:  # Sizes come from the first split, so that no later period changes the penalty.
+        splits = [layout.split(i) for i in range(layout.count)]
+        smallest = min((split.train for split in splits), key=store.rows_in)
+        held_out = store.rows_in((splits[0].test,))
+        n = store.rows_in(splits[0].train) + held_out
     has_ols = p + (store.effects_rank(smallest) or 1) < store.rows_in(smallest)
-    held_out = held.sum() if layout.kind == "validation" else held.min()
-    return Setting(p, design.terms, design.find, has_ols, int(edges[-1]), int(held_out))
+    return Setting(p, design.terms, design.find, has_ols, n, held_out)
 
 
 def recipe_for(store: Store, choices: Choices) -> Recipe:

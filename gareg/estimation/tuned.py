@@ -102,8 +102,7 @@ def _run(
 def _chosen(store: Store, rule: object, tuned: Tuned) -> Tuned:
     recipe, chosen = tuned.recipe, 0
     if isinstance(rule, HeldOutRule):
-        shape = store.sample.n, store.sample.width - 1
-        curve = HeldOut(recipe.lams[: tuned.points], tuned.ege, lambda: tuned.se, *shape)
+        curve = HeldOut(recipe.lams[: tuned.points], tuned.ege, lambda: tuned.se, *store.shape)
         chosen = int(rule.choose(curve))
     elif isinstance(rule, InSampleRule):
         chosen = rule.choose(recipe.in_sample(store, store.layout.final, tuned.solved))

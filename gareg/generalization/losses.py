@@ -34,8 +34,8 @@ def power_sums(weights: Floats, weighted: Floats, means: Floats, unit_weight: fl
 def from_sums(sums: Floats, means: Floats, count: int) -> list[Losses]:
     """One `Losses` for each column of `sums`."""
     return [
-        Losses(float(mean), count, *map(float, moments[_STEPS:]), moments[: _STEPS + 1].copy())
-        for mean, moments in zip(means, sums.T / count, strict=True)
+        Losses(float(mean), count, m2, m3, m4, np.array([*absolute, m2]))
+        for mean, (*absolute, m2, m3, m4) in zip(means, (sums.T / count).tolist(), strict=True)
     ]
 
 

@@ -84,8 +84,6 @@ class Penalty(ABC):
     """The values of `select` that make sense for this penalty."""
     parameter: ClassVar[str] = "lambda"
     """What the grid holds. Only a grid of "lambda" runs downward, to least squares at 0."""
-    sparse: ClassVar[bool] = True
-    """Whether the default grid should end once as many columns are selected as there are rows."""
     glmnet_scale: ClassVar[bool] = False
     """Whether glmnet's lambda is λ·s_y/2."""
 

@@ -14,7 +14,6 @@ class Ridge(Penalty):
     """Ridge: ``(1/n)·‖y − Xb‖² + λ·Σb_j²``, from one eigendecomposition of the smaller side."""
 
     name = "Ridge"
-    sparse = False
 
     @property
     def description(self) -> str:

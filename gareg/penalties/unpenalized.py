@@ -35,8 +35,8 @@ class OLS(Unpenalized):
         if not setting.has_ols:
             raise GaregError(
                 f"OLS needs more than {setting.p + 1:,} rows in every training set for these "
-                f"{setting.p:,} columns, and the smallest has too few (the data has "
-                f'{setting.n:,}). Use penalty="l1" or "fsr", more folds, or fewer terms.'
+                f"{setting.p:,} columns, and the smallest has too few. "
+                'Use penalty="l1" or "fsr", more folds, or fewer terms.'
             )
         return self
 

@@ -39,7 +39,7 @@ def solve_path(
         stretch = slice(done, min(done + _STRETCH, points))
         found = solve(columns, problem.subgram(columns), stretch, start[columns])
         ratios = strength(problem.gradient(columns, found.coefs)) / found.mus[:, None]
-        failed = ((ratios > 1.0 + 1e-8) & ~chosen).any(axis=1)
+        failed = ratios.max(axis=1, where=~chosen, initial=0.0) > 1.0 + 1e-8
         good = int(failed.argmax()) if failed.any() else len(failed)
         scores = ratios[min(good, len(failed) - 1) :].max(axis=0)
         if good:  # Otherwise the working set only grows, which guarantees progress.

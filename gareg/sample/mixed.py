@@ -36,9 +36,9 @@ class MixedRows:
         )
 
     def values(self, forms: Forms) -> Floats:
-        slopes = forms.spread(self.width).T
-        dense = self.dense.z @ slopes[self.dense_columns] + forms.offsets
-        return dense + self.dummies @ slopes[self.sparse_columns]
+        slopes, dense, dummy = forms.spread.T, self.dense_columns, self.sparse_columns
+        values = (self.dense.z - forms.centre[dense]) @ slopes[dense]
+        return values + self.dummies @ slopes[dummy] - forms.centre[dummy] @ slopes[dummy]
 
     def moments(self, *, scratch: bool = False) -> Moments:
         dense, dummy = self.dense_columns, self.sparse_columns
@@ -67,6 +67,7 @@ class Sums:
     """Weighted column sums about any centre, sharing one centred copy of the rows."""
 
     def __init__(self, rows: Rows | MixedRows) -> None:
+        self._parts: list[tuple[Any, Any]]
         if isinstance(rows, Rows):
             self._shift, z = rows.centred()
             self._parts = [(slice(None), z)]

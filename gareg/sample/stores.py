@@ -63,6 +63,11 @@ class Store(ABC):
         """The number of fixed effects estimated on `blocks`."""
         return 0
 
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The n and p in a rule's formula; n counts no rows later than those that set the grid."""
+        return self.rows_in(self.layout.anchor), self.sample.width - 1
+
     def rows_in(self, blocks: Blocks) -> int:
         return sum(int(self.edges[run.stop] - self.edges[run.start]) for run in blocks)
 

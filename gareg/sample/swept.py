@@ -130,7 +130,7 @@ class SweptStore(Store):
 
     def _sweep(self, train: Blocks) -> _Sweep:
         spans = list(self._spans(train))
-        raw = sum(self._weights[s] @ np.square(self._z[s]) for s in spans)
+        raw = np.sum([self._weights[s] @ np.square(self._z[s]) for s in spans], axis=0)
         effects = fixed_effects.effects(self._codes, self._sizes, self._on(train), self._z, raw)
         # A column that varies shows it in the first rows, so the search seldom goes far.
         sweep, left = _Sweep(effects, np.zeros(len(raw), bool)), np.zeros(len(raw))
@@ -169,7 +169,7 @@ class SweptStore(Store):
         self._held.z[span], self._held.weights[span] = z, weights
 
     @staticmethod
-    def _within(codes: list[Ints], sizes: list[int], weights: Floats, z: Floats) -> Floats:
+    def _within(codes: Sequence[Ints], sizes: list[int], weights: Floats, z: Floats) -> Floats:
         found = fixed_effects.effects(codes, sizes, weights, z, weights @ np.square(z))
         for group, effects in zip(codes, found, strict=True):
             z -= effects[group]

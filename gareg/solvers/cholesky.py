@@ -20,7 +20,7 @@ _dtrsm = types.ExternalFunction("gareg_dtrsm", types.void(*[types.uintp] * 11))
 _PANEL = 32
 _TINY_PIVOT = 1e-13
 ALIASED = 1e-12
-"""A column is aliased when the columns before it explain all but this share of its variance."""
+"""A standardized column is aliased when those before it leave less variance than this."""
 
 
 @kernel
@@ -77,7 +77,7 @@ def extend(
 ) -> int:
     """Append the columns ``active[k:stop]`` of ``gram + ridge·I``; return the new size.
 
-    A column whose pivot is under `least` of its diagonal is skipped, unless its place in
+    A column whose pivot is under `least` is skipped, unless its place in
     `active` is below `forced`: then it enters with a tiny pivot.
     """
     for first in range(k, stop, _PANEL):
@@ -99,7 +99,7 @@ def extend(
                 row[i] = (gram[j, active[i]] - dot(factor[i], row, i)) / factor[i, i]
             diagonal = gram[j, j] + ridge
             pivot = diagonal - dot(row, row, k)
-            if pivot > least * diagonal or first + r < forced:
+            if pivot > least or first + r < forced:
                 row[k] = math.sqrt(max(pivot, _TINY_PIVOT * diagonal))
                 active[k] = j
                 k += 1

@@ -154,7 +154,7 @@ def _row_scores(form: Forms, scaling: Scaling, chunk: Chunk, w: Floats, sums: Su
     squares = np.square(w * chunk.rows.values(form)[:, 0])
     own, kept = sums.square(squares, scaling.centre)[None], scaling.kept
     if len(kept):
-        columns = chunk.rows.values(Forms(kept, np.eye(len(kept)), -scaling.centre[kept]))
+        columns = chunk.rows.values(Forms(kept, np.eye(len(kept)), scaling.centre))
         own = np.concatenate([own, sums.linear(columns.T * squares, scaling.centre)])
     return _Scores(w.sum(), own)
 

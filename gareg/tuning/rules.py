@@ -14,6 +14,13 @@ from gareg.generalization.best_split import DEFAULT
 from gareg.generalization.bounds import ETA_SHARE, inflation
 from gareg.tuning.curves import BlockErrors
 
+_TIE = 1e-11
+
+
+def lowest(scores: Floats) -> Ints:
+    """The first position of the minimum along the last axis; rounding breaks no tie."""
+    return (scores <= scores.min(axis=-1, keepdims=True) * (1.0 + _TIE)).argmax(axis=-1)
+
 
 @dataclass(frozen=True)
 class HeldOut:
@@ -64,7 +71,7 @@ class HeldOutRule(Rule, ABC):
 
 class Minimum(HeldOutRule):
     def choose(self, curve: HeldOut) -> Ints:
-        return curve.ege.argmin(axis=-1)
+        return lowest(curve.ege)
 
     def choose_for_each(
         self, blocks: BlockErrors, lams: Floats, n: int, p: int, lag: int = 0
@@ -83,7 +90,7 @@ class OneStandardError(HeldOutRule):
     """The strongest penalty within one standard error of the lowest error, as in glmnet."""
 
     def choose(self, curve: HeldOut) -> Ints:
-        best = curve.ege.argmin(axis=-1)[..., None]
+        best = lowest(curve.ege)[..., None]
         return (curve.ege <= np.take_along_axis(curve.ege + curve.se(), best, -1)).argmax(axis=-1)
 
 
@@ -93,7 +100,7 @@ class Floor(HeldOutRule):
     def choose(self, curve: HeldOut) -> Ints:
         rate = math.log(max(curve.p, 1)) * math.log(curve.n) / curve.n
         floor = np.sqrt(curve.ege.min(axis=-1, keepdims=True) * rate)
-        return np.where(curve.lams >= floor, curve.ege, np.inf).argmin(axis=-1)
+        return lowest(np.where(curve.lams >= floor, curve.ege, np.inf))
 
 
 class InSampleRule(Rule, ABC):
@@ -110,11 +117,11 @@ class Criterion(InSampleRule):
     cost: Callable[[int, int], float]
 
     def choose(self, path: InSample) -> int:
-        score = path.n * np.log(np.maximum(path.ete, 1e-14)) + self.cost(path.n, path.p) * path.df
+        score = np.maximum(path.ete, 1e-14) * np.exp(self.cost(path.n, path.p) * path.df / path.n)
         free = path.n - path.fixed
         if path.p > 0.75 * free:  # The path nears saturation, where ln RSS runs to −∞.
             score[path.df > free / 2] = np.inf
-        return int(score.argmin())
+        return int(lowest(score))
 
 
 class LowestBound(InSampleRule):
@@ -122,7 +129,7 @@ class LowestBound(InSampleRule):
 
     def choose(self, path: InSample) -> int:
         factor = inflation(path.df + path.fixed, path.units, ETA_SHARE * (1.0 - DEFAULT.level))
-        return int((np.maximum(path.ete, 1e-14) * factor).argmin())
+        return int(lowest(np.maximum(path.ete, 1e-14) * factor))
 
 
 def _extended(n: int, p: int) -> float:
