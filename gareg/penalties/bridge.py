@@ -17,6 +17,7 @@ from gareg.solvers.bridge import bridge_path
 
 _EQUIVALENT: dict[float, Penalty] = {1.0: Lasso(), 2.0: Ridge()}
 _STEP = 0.35  # The longest move in ln λ between warm starts, per unit of γ − 1 above 1.
+_UNRELATED = 1e-13  # A smaller correlation with the response is rounding.
 _LOG_LIMIT = 600.0  # On |ln λ|: a large γ would take the grid beyond floating point.
 
 
@@ -58,7 +59,7 @@ class Bridge(Penalty):
         if self.gamma < 1.0:
             return concave_grid(problem, self.gamma, decades, self.path)
         high = self._log_top(problem)
-        size = np.abs(Ridge().path(problem, np.array([1e-4])).coefs).max(initial=1e-13)
+        size = np.abs(Ridge().path(problem, np.array([1e-4])).coefs).max(initial=_UNRELATED)
         # At the end of the usual range, the penalty's slope is 1e-4 of the loss's slope at zero.
         low = min(self._log_lambda(problem, size), high) - 4.0 * math.log(10.0)
         step = (high - low) / 100.0
@@ -70,7 +71,7 @@ class Bridge(Penalty):
             return _EQUIVALENT[self.gamma].path(problem, lams)
         if self.gamma < 1.0:
             return concave_path(problem, self.gamma, lams, min(problem.n, problem.p))
-        if not problem.c.any():
+        if np.abs(problem.c).max(initial=0.0) <= _UNRELATED:
             return Path.of(np.zeros((len(lams), problem.p)))
         step = _STEP * max(self.gamma - 1.0, 1.0)
         fine, places = refine(lams, math.exp(self._log_top(problem)), step)
@@ -89,14 +90,14 @@ class Bridge(Penalty):
 
     def _log_lambda(self, problem: Problem, size: float) -> float:
         """The ln λ at which the penalty's slope at `size` is the loss's steepest at zero."""
-        slope = 2.0 * np.abs(problem.c).max(initial=1e-13)
+        slope = 2.0 * np.abs(problem.c).max(initial=_UNRELATED)
         log = math.log(slope / self.gamma) - (self.gamma - 1.0) * math.log(size)
         return min(max(log, -_LOG_LIMIT), _LOG_LIMIT)
 
     def _log_top(self, problem: Problem) -> float:
         """The ln λ at which the path has gone 1% of the best distance in its first direction."""
         sizes = np.abs(problem.c)
-        if sizes.max(initial=0.0) <= 1e-13:
+        if sizes.max(initial=0.0) <= _UNRELATED:
             return 0.0
         direction = np.sign(problem.c) * (sizes / sizes.max()) ** (1.0 / (self.gamma - 1.0))
         fall = direction @ problem.c

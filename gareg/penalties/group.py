@@ -28,7 +28,8 @@ class Group(Penalty):
 
     The columns of a group enter or leave together. The penalty depends only on what a group adds
     to the fitted values, so not on a factor's reference level or on a spline's basis. Terms in
-    `keep` are partialled out of X first.
+    `keep` are partialled out of X first. An interaction's columns do change with the coding of
+    its factors, unless its main effects are in `keep` or in its group.
 
     Parameters
     ----------

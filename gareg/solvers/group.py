@@ -130,14 +130,14 @@ def _settle(
                     slack[j] = g[j] - weights[group] * b[j] / norm
                     worst = max(worst, abs(slack[j]))
                     settled &= abs(slack[j]) <= _TOLERANCE * weights[group] + noise
-        grown = _admit(gram, starts, weights, 4.0 * worst + noise, hessian, active, k, b, g)
+        grown = _admit(gram, starts, weights, 2.0 * worst + noise, hessian, active, k, b, g)
         if grown > k:
             k, last = grown, math.inf
             continue
         if settled:
             return k, factored, True
         # The larger the factor, the more slow steps it is worth before it is renewed.
-        if factored == 0 or worst > last * (0.03 + 0.6 * k / (k + 600.0)):
+        if factored == 0 or worst > last * (0.1 + 0.6 * k / (k + 600.0)):
             factored = 0
             for group in range(len(weights)):
                 if _inner(b, b, starts, group) > 0.0:

@@ -29,7 +29,7 @@ from gareg.solvers.tableau import (
     store,
 )
 
-_ROUGH, _FINE = 1e-2, 1e-8  # Of the optimality conditions, relative to the penalty's slope.
+_ROUGH, _FINE = 1e-2, 1e-10  # Of the optimality conditions, relative to the penalty's slope.
 _ROUNDING = 1e-15  # Error of a gradient entry per unit of ‖b‖₁.
 _RESTART_WORK = 3600  # Restarts per visit, times p².
 _GAIN = 1e-14  # A smaller fall of the objective is rounding.
@@ -42,9 +42,11 @@ def _settle(t: Tableau, k: int, lam: float, gamma: float, share: float) -> tuple
     b, c, slack, slopes, step = v[COEFS], v[TARGET], v[SLACK], v[SLOPES], v[STEP]
     value, solved = 0.0, False
     for _ in range(2000):
-        noise, value, settled = _ROUNDING, 0.0, True
+        norm = 1.0
         for i in range(k):
-            noise += _ROUNDING * abs(b[i])
+            norm += abs(b[i])
+        # The objective includes its own rounding error, or collinear columns could win by it.
+        value, settled = _ROUNDING * norm * norm, True
         for i in range(k):
             # After a full step, the gradient equals the slope that the step assumed.
             g = slopes[i] if solved else c[i] - dot(rows[i], b, k)
@@ -52,7 +54,7 @@ def _settle(t: Tableau, k: int, lam: float, gamma: float, share: float) -> tuple
             slopes[i] = 0.5 * gamma * cost / b[i] if b[i] != 0.0 else 0.0
             slack[i] = g - slopes[i]
             value += cost - b[i] * (c[i] + g)
-            settled &= abs(slack[i]) <= share * abs(slopes[i]) + noise
+            settled &= abs(slack[i]) <= share * abs(slopes[i]) + _ROUNDING * norm
         if settled:
             if not solved:
                 return k, value, True
