@@ -1,7 +1,9 @@
 """A formula's encoding as plain data, able to build its columns for any rows."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cache
 from types import MappingProxyType
 from typing import Any
 
@@ -138,6 +140,7 @@ class Design:
                 values[key] = column if rows.index is None else column[:, rows.index]
             for key, factor in recipe.factors.items():
                 values[key] = _evaluate(factor, rows, evaluator)
+            _check_products(layout, values, recipe.names)
             if response:
                 y = response_values(recipe.response, rows, evaluator)
         p = len(self.columns)
@@ -186,6 +189,19 @@ def _numbers(rows: Rows, name: str) -> Any:
         # Odd cells do not matter in rows that are left out.
         value = Coded(np.where(rows.complete, value.codes, -1), value.levels, value.kind)[:]
     return numeric(value, f"Column {name!r}, which was numeric in the fit,")[None]
+
+
+def _check_products(layout: Layout, values: Mapping[str, Any], names: Mapping[str, str]) -> None:
+    """Refuse interactions whose finite factors could multiply to infinity."""
+    largest = cache(lambda key: float(np.abs(values[key]).max()))
+    for block in layout.blocks:
+        keys = [key for key, coding, _ in block.parts if coding is None]
+        if len(keys) > 1 and math.prod(max(largest(key), 1.0) for key in keys) == math.inf:
+            term = ":".join(names.get(key, key) for key in block.term)
+            raise GaregError(
+                f"The term {term!r:.80} multiplies numbers too large for double precision. "
+                "Express its columns in larger units."
+            )
 
 
 def _no_rows(factor: Factor) -> Any:

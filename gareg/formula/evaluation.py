@@ -28,6 +28,10 @@ def check_defined(value: Any, name: str) -> None:
         count = 0 if finite.all() else len(value) - finite.reshape(len(value), -1).all(axis=1).sum()
     else:
         count = gaps(value).sum()
+    _refuse_undefined(count, name)
+
+
+def _refuse_undefined(count: int, name: str) -> None:
     if count:
         raise GaregError(
             f"The term {name!r:.80} is infinite or undefined in {count_rows(count)}, as after a "
@@ -94,16 +98,32 @@ class Evaluator:
                 if not arg.varies and np.ndim(value):
                     raise TypeError(f"{arg.text} must be one number, not several")
         if node.kind == "operator":
-            result = functions.operate(node.what, args, names)
+            result = functions.operate(node.what, args[:2], names[:2])
+            for value, name in zip(args[2:], names[2:], strict=True):
+                left = functions.settle(result, names[0]) if np.ndim(result) else result
+                result = functions.operate(node.what, [left, value], [names[0], name])
         elif node.kind == "function":
             result = functions.call(node.what, args, names, options)
         elif node.kind == "pick":
             result = args[0].reshape(self.n, -1)[:, node.what]
         else:
-            return self._foreign(node, args, options)
-        if node.varies:
-            return functions.settle(result, _subject(node))
-        return result[()] if isinstance(result, np.ndarray) else result
+            result = self._foreign(node, args, options)
+        if not node.varies:
+            return result[()] if isinstance(result, np.ndarray) else result
+        result = functions.settle(result, _subject(node))
+        if isinstance(result, np.ndarray) and result.dtype == bool:
+            self._check_tested(node, args)
+        return result
+
+    def _check_tested(self, node: Node, args: list[Any]) -> None:
+        """Refuse a test such as log(x) > 0 where it would turn an undefined value into False."""
+        for arg, value in zip(node.args, args, strict=True):
+            computed = arg.varies and arg.kind != "column" and isinstance(value, np.ndarray)
+            if computed and (node.kind == "own" or node.what not in functions.GAP_READERS):
+                undefined = np.isnan(value).reshape(self.n, -1).any(axis=1)
+                for name in arg.columns() if undefined.any() else ():
+                    undefined &= ~gaps(self.column(name))
+                _refuse_undefined(undefined.sum(), arg.text)
 
     def _transform(self, node: Node) -> Any:
         state = self.states[node.text]

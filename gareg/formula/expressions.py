@@ -10,7 +10,7 @@ import builtins
 import copy
 import re
 from collections.abc import Collection, Iterator, Mapping
-from functools import partial, reduce
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -124,8 +124,8 @@ class _Resolver:
         contrast = chosen.get("contrast")
         kind: Any = type(contrast)
         if kind.__module__ == "patsy.contrasts":
-            # patsy's contrasts refuse to be copied or pickled, but their arguments do not.
-            contrast = partial(kind, **copy.deepcopy(vars(contrast)))
+            # patsy's contrasts refuse to be pickled, but their arguments do not.
+            contrast = partial(kind, **vars(contrast))
         return Expression(
             self.name, tree, self.constants, categorical, contrast, chosen.get("levels")
         )
@@ -246,8 +246,13 @@ class _Resolver:
             case ast.List(elts=items) | ast.Tuple(elts=items) if self.uses_columns(node):
                 return self.make("list", None, node, *map(self.node, items))
             case ast.BinOp(left, op, right) if type(op).__name__ in OPERATORS:
-                operands = self.node(left), self.node(right)
-                return self.make("operator", type(op).__name__, node, *operands)
+                # A long sum becomes one step, not a tree too deep to evaluate or pickle.
+                links = [right]
+                while isinstance(left, ast.BinOp) and type(left.op) is type(op):
+                    links.append(left.right)
+                    left = left.left
+                chain = map(self.node, [left, *reversed(links)])
+                return self.make("operator", type(op).__name__, node, *chain)
             case ast.Compare(left, [test], [right]) if type(test).__name__ in OPERATORS:
                 operands = self.node(left), self.node(right)
                 return self.make("operator", type(test).__name__, node, *operands)
@@ -256,8 +261,7 @@ class _Resolver:
             case ast.UnaryOp(sign, operand):
                 return self.make("operator", type(sign).__name__, node, self.node(operand))
             case ast.BoolOp(joint, items):
-                join = partial(self.make, "operator", type(joint).__name__, node)
-                return reduce(join, map(self.node, items))
+                return self.make("operator", type(joint).__name__, node, *map(self.node, items))
             case ast.Call() if (name := self.built_in(node)) and name not in STATISTICS:
                 return self.call(name, node)
         if not self.uses_columns(node):

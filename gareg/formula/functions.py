@@ -93,6 +93,13 @@ def _is_text(value: Any) -> bool:
     return isinstance(value, str)
 
 
+def _is_whole(value: Any) -> bool:
+    """Whether a value is a Categorical of integers, without gaps."""
+    return (
+        isinstance(value, Coded) and set(map(type, value.levels)) == {int} and not gaps(value).any()
+    )
+
+
 def _aligned(values: list[Any]) -> list[Any]:
     """Let a column act on each column of a basis, and never on its rows."""
     if any(np.ndim(value) == 2 for value in values):
@@ -108,11 +115,12 @@ def operate(name: str, values: list[Any], names: list[str]) -> Any:
     if name in ("Eq", "NotEq", "Add") and all(map(_is_text, values)):
         return apply(*(np.asarray(_objects(value), dtype=object) for value in values))
     if any(isinstance(value, str) for value in values):
-        raise TypeError("text can only be joined to text with +, or compared with it by == or !=")
-    whole = not any(isinstance(v, Coded) or np.asarray(v).dtype.kind != "i" for v in values)
+        raise TypeError("text goes only with text, by +, == or !=; for a range use .isin([...])")
+    stored = [np.array(v.levels)[v.codes] if _is_whole(v) else v for v in values]
+    whole = not any(isinstance(v, Coded) or np.asarray(v).dtype.kind != "i" for v in stored)
     if whole and (name in _COMPARISONS or (name in ("FloorDiv", "Mod") and np.all(values[1]))):
         # These cannot overflow, so IDs too large for a float keep every digit.
-        return apply(*map(np.asarray, values))
+        return apply(*map(np.asarray, stored))
     floats = _aligned([numeric(v, what) for v, what in zip(values, names, strict=True)])
     if isinstance(apply, np.ufunc) and not all(np.isin(v, (0, 1)).all() for v in floats):
         raise TypeError("&, | and ~ take true/false values; bracket each side: (a > 0) & (b > 0)")

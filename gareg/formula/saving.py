@@ -48,7 +48,7 @@ def _pack(value: Any) -> Any:
         case bytes():
             return ["bytes", value.hex()]
         case pd.Timestamp():
-            return ["timestamp", value.isoformat(), value.tz and str(value.tz)]
+            return ["timestamp", value.isoformat()]
         case pd.Timedelta():
             return ["timedelta", value.value]
         case pd.Period():
@@ -76,7 +76,7 @@ def _pack(value: Any) -> Any:
 _UNPACK: dict[str, Callable[..., Any]] = {
     "float": float,
     "bytes": bytes.fromhex,
-    "timestamp": lambda at, zone: pd.Timestamp(at).tz_convert("UTC") if zone else pd.Timestamp(at),
+    "timestamp": pd.Timestamp,
     "timedelta": pd.Timedelta,
     "period": pd.Period,
     "interval": pd.Interval,

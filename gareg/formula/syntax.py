@@ -189,7 +189,7 @@ class Parser:
         while operator := self._accept("*", "/"):
             right = self._interaction()
             if operator == "*":
-                crossed = self._cross(left, right, start)
+                crossed = self._cross(left, right, start, len(left.terms) + len(right.terms))
                 _extend(left.terms, right.terms)
             else:
                 whole = tuple(dict.fromkeys(chain.from_iterable(left.terms.values())))
@@ -236,18 +236,21 @@ class Parser:
             _extend(terms, highest.terms)
         return terms
 
-    def _cross(self, left: Sum, right: Sum, start: int) -> Terms:
+    def _cross(self, left: Sum, right: Sum, start: int, beside: int = 0) -> Terms:
+        """All products of two sums' terms, if they fit with `beside` other terms."""
         if left.intercept or right.intercept:
             raise self._error("The intercept cannot interact. For arithmetic, write I(1 / x).")
+        firsts, seconds = left.terms.values(), right.terms.values()
+        apart = set(chain.from_iterable(firsts)).isdisjoint(chain.from_iterable(seconds))
+        pairs = len(firsts) * len(seconds)
+        # With factors in common, pairs may coincide, and only far too many settle the matter.
+        if pairs and (apart or pairs > 3 * MAX_COLUMNS):
+            widest = max(firsts, key=len) + max(reversed(seconds), key=len)
+            self._check(pairs + beside, start, {0: widest})
         terms: Terms = {}
-        pairs = len(left.terms) * len(right.terms)
-        # Pairs may coincide, so their number only settles the matter when it is far too large.
-        if pairs > 3 * MAX_COLUMNS:
-            widest = max(left.terms.values(), key=len) + max([*right.terms.values()][::-1], key=len)
-            self._check(pairs, start, {0: widest})
-        for a in left.terms.values():
-            for b in right.terms.values():
-                term = tuple(dict.fromkeys(a + b))
+        for a in firsts:
+            for b in seconds:
+                term = a + b if apart else tuple(dict.fromkeys(a + b))
                 terms.setdefault(identity(term), term)
         self._check(len(terms), start, terms)
         return terms

@@ -5,6 +5,7 @@ Numbers become float64 with NaN for gaps, dates stay pandas Series, and all else
 
 import datetime
 import re
+import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
@@ -76,7 +77,7 @@ def quote(items: Iterable[Any], most: int = 5) -> str:
 
 def count_rows(count: int) -> str:
     """A number of rows, for a message."""
-    return f"{count:,} row" + "s" * (count != 1)
+    return "1 row" if count == 1 else f"{count:,} rows"
 
 
 def plain(cell: Any) -> Any:
@@ -204,7 +205,10 @@ def numeric(value: Any, what: str) -> Floats:
             f"{what} must be numeric, but holds text such as {quote(odd, 3)}. Convert it with "
             f"pd.to_numeric, or compare it to get a 0/1 column, as in (column == {odd[0]!r:.40})."
         )
-    return value.spread(value.levels, np.nan, float)
+    floats = [level if abs(level) <= sys.float_info.max else np.inf for level in value.levels]
+    if value.kind == "category" and np.inf in floats:
+        raise GaregError(f"{what} has an infinite category. Leave its rows out of the data.")
+    return value.spread(floats, np.nan, float)
 
 
 def date_error(what: str) -> GaregError:
