@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,12 @@ from gareg.generalization.bounds import Terms, bounds_frame
 from gareg.generalization.distance import distance_frame
 from gareg.generalization.tails import Tail
 from gareg.records import Fit, Record, RowValues
+from gareg.report import html
+from gareg.report.fit import fit_report
+from gareg.report.names import Rename
+
+if TYPE_CHECKING:
+    from gareg.report.summary import Summary
 
 _INFERENCE = ("bse", "pvalues", "tvalues", "conf_int", "cov_params")
 
@@ -224,6 +230,52 @@ class Results:
     def evaluate(self, data: Any, level: float = 0.95) -> pd.DataFrame:
         """Both fits on fresh rows: `ege`, `rsquared_oos`, `gr2`, their `bound`, and `nobs`."""
         return prediction.evaluate(self.design, self.record, data, level)
+
+    def summary(
+        self,
+        level: float = 0.95,
+        *,
+        digits: int = 4,
+        zeros: bool = False,
+        sort: str | bool = "formula",
+        rename: Rename = None,
+        max_rows: int | None = 40,
+        n_new: int | None = None,
+        tail: str | Tail = "variance",
+        as_published: bool = False,
+    ) -> Summary:
+        """Errors, bounds, distances and coefficients, as text, HTML, LaTeX or CSV.
+
+        Parameters
+        ----------
+        level, n_new, tail, as_published
+            As in `bounds`.
+        digits : int
+            Significant digits; for R², decimals.
+        zeros : bool
+            Also list the coefficients that are zero.
+        sort : {"formula", "size", "name"}
+            The order of the coefficients. "size", or True, is by standardized size.
+        rename : dict or function, optional
+            Labels for names. A dict's keys may be columns of the design or their factors.
+        max_rows : int or None
+            The most coefficients to list, the largest being kept. None lists all.
+
+        Examples
+        --------
+        >>> import gareg, statsmodels.api as sm
+        >>> data = sm.datasets.stackloss.load_pandas().data
+        >>> results = gareg.fit("STACKLOSS ~ .", data, lam=0.2, cv=5)
+        >>> "Air flow" in results.summary(rename={"AIRFLOW": "Air flow"}).as_latex()
+        True
+        """
+        from gareg.report.summary import Summary
+
+        terms = Terms.of(level, tail, as_published)
+        return Summary(fit_report(self.record, terms, n_new, digits, zeros, sort, rename, max_rows))
+
+    def _repr_html_(self) -> str:
+        return html.render(fit_report(self.record, Terms.of(0.95)))
 
     def __repr__(self) -> str:
         return (

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,13 @@ from scipy.special import stdtr, stdtrit
 
 from gareg.errors import check_number
 from gareg.records import EffectRecord
+from gareg.report import html
+from gareg.report.effect import effect_report
+from gareg.report.names import Rename
+from gareg.report.tables import Report
+
+if TYPE_CHECKING:
+    from gareg.report.summary import Summary
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -82,6 +90,30 @@ class EffectResults:
         """Intervals at level 1 − `alpha`, in columns 0 and 1 as in statsmodels."""
         margin = -stdtrit(self._df, check_number("alpha", alpha, 0, 1) / 2.0) * self.bse
         return pd.DataFrame({0: self.params - margin, 1: self.params + margin})
+
+    def summary(
+        self,
+        level: float = 0.95,
+        *,
+        digits: int = 4,
+        rename: Rename = None,
+        max_rows: int | None = 40,
+    ) -> Summary:
+        """The effects with their tests and intervals, and the chosen controls.
+
+        The options are those of `Results.summary`; `max_rows` limits the list of controls.
+        """
+        from gareg.report.summary import Summary
+
+        return Summary(self._report(level, digits, rename, max_rows))
+
+    def _report(self, level: float, digits: int, rename: Rename, max_rows: int | None) -> Report:
+        interval = self.conf_int(1.0 - check_number("level", level, 0, 1))
+        inference = np.column_stack([self.bse, self.tvalues, self.pvalues, interval])
+        return effect_report(self.record, inference, level, digits, rename, max_rows)
+
+    def _repr_html_(self) -> str:
+        return html.render(self._report(0.95, 4, None, 40))
 
     def __repr__(self) -> str:
         effects = zip(self.record.names, self.params, self.bse, strict=True)

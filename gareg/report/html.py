@@ -1,0 +1,83 @@
+"""A report as HTML. It takes its colours from the page, so it suits light and dark themes."""
+
+from html import escape
+
+from gareg.report import layout
+from gareg.report.tables import Cell, Fact, Report, Table
+
+# Selectors are doubled to outrank Jupyter's own rules for tables.
+_STYLE = """<style>
+.gareg{max-width:50em;line-height:1.35;overflow-x:auto;font-variant-numeric:tabular-nums}
+& table{width:100%;margin:0;border:0;border-collapse:collapse;table-layout:auto;
+color:inherit;font-size:inherit;border-top:1.5px solid}
+& table:last-of-type{border-bottom:1.5px solid}
+& caption{caption-side:top;padding:.4em;color:inherit;text-align:center;font-weight:600;
+font-size:1.1em}
+& tr{background:none;border:0}
+& tbody tr:hover{background:#8882}
+& th,& td{padding:.15em .6em;border:0;max-width:none;text-align:right;vertical-align:top}
+& td{white-space:nowrap}
+& th{font-weight:400}
+& thead{border:0}
+& thead th{min-width:5.5em;padding:.35em .6em;border-bottom:1px solid #888;font-weight:600;
+vertical-align:bottom}
+& th:first-child{width:100%;min-width:13em;text-align:left;overflow-wrap:anywhere}
+& tbody tr:first-child>*{padding-top:.35em}
+& tbody tr:last-child>*{padding-bottom:.5em}
+& .ruled>*{padding-top:.35em;border-top:1px solid #888}
+& .facts th{width:1%;min-width:0;text-align:left;white-space:nowrap}
+& .facts td+th{padding-left:2.5em}
+& td[colspan]{text-align:left;white-space:normal;overflow-wrap:anywhere}
+& td span{display:inline-block;text-align:left}
+& tfoot td,& p{font-size:.9em;opacity:.8}
+& tfoot td{padding-bottom:.5em}
+& p{margin:.35em .6em 0 2.4em;text-indent:-1.7em;text-align:left;overflow-wrap:anywhere}
+</style>""".replace("&", ".gareg.gareg")
+
+
+def render(report: Report) -> str:
+    tables = [_table(table) for table in report.tables]
+    if lines := layout.fact_lines(report):
+        rows = "\n".join(f"<tr>{''.join(_fact(f, len(line)) for f in line)}</tr>" for line in lines)
+        tables.insert(0, f'<tbody class="facts">\n{rows}\n</tbody>')
+    if report.title:
+        tables[0] = f"<caption>{_text(report.title)}</caption>\n{tables[0]}"
+    parts = [f"<table>\n{table}\n</table>" for table in tables]
+    parts += [f"<p>[{number}] {_text(note)}</p>" for number, note in enumerate(report.notes, 1)]
+    # MathJax, in each of its versions, must not read a pair of dollars in names as a formula.
+    page = "\n".join(
+        ['<div class="gareg tex2jax_ignore mathjax_ignore">', _STYLE, *parts, "</div>"]
+    )
+    return page.encode("ascii", "xmlcharrefreplace").decode()
+
+
+def _text(text: str) -> str:
+    return escape(layout.printable(text))
+
+
+def _fact(fact: Fact, in_line: int) -> str:
+    label, cell = fact
+    span = ' colspan="3"' if in_line == 1 else ""
+    return f"<th>{_text(label and f'{label}:')}</th><td{span}>{_text(cell.text)}</td>"
+
+
+def _cell(cell: Cell, longest: int) -> str:
+    if cell.value is None:
+        return f"<td>{_text(cell.text)}</td>"
+    whole, tail = map(_text, layout.at_point(cell))
+    return f'<td>{whole}<span style="width:{longest}ch">{tail}</span></td>'
+
+
+def _table(table: Table) -> str:
+    heads = "".join(f'<th scope="col">{_text(name)}</th>' for name in (table.title, *table.columns))
+    longest = [max(map(len, column)) for column in layout.tails(table)]
+    lines = [f"<thead><tr>{heads}</tr></thead>", "<tbody>"]
+    for row in table.rows:
+        start = '<tr class="ruled">' if row.ruled else "<tr>"
+        cells = "".join(map(_cell, row.cells, longest))
+        lines.append(f'{start}<th scope="row">{_text(row.label)}</th>{cells}</tr>')
+    lines.append("</tbody>")
+    if table.footer:
+        cell = f'<td colspan="{len(table.columns) + 1}">{_text(table.footer)}</td>'
+        lines.append(f"<tfoot><tr>{cell}</tr></tfoot>")
+    return "\n".join(lines)

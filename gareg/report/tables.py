@@ -1,0 +1,113 @@
+"""A report as plain data, before it takes any format."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from gareg.errors import GaregError, check_count
+
+
+@dataclass(frozen=True)
+class Cell:
+    """What a cell shows and, if that is a number, its unrounded value."""
+
+    text: str = ""
+    value: float | None = None
+
+
+BLANK = Cell()
+Fact = tuple[str, Cell]
+
+
+@dataclass(frozen=True)
+class Row:
+    """A label and one cell per column. A `ruled` row opens a new part of its table."""
+
+    label: str
+    cells: tuple[Cell, ...]
+    ruled: bool = False
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows under a heading. The `title` stands above the labels."""
+
+    title: str
+    columns: tuple[str, ...]
+    rows: tuple[Row, ...]
+    footer: str = ""
+
+
+@dataclass(frozen=True)
+class Report:
+    """A title, two columns of facts, tables, and notes that cells refer to by number."""
+
+    title: str = ""
+    left: tuple[Fact, ...] = ()
+    right: tuple[Fact, ...] = ()
+    tables: tuple[Table, ...] = ()
+    notes: tuple[str, ...] = ()
+
+
+def count(value: float) -> Cell:
+    """A whole number."""
+    return Cell(f"{value:,.0f}", int(value))
+
+
+def counted(number: float, plural: str) -> str:
+    """Such as "1 row" or "1,200 rows"."""
+    return f"{number:,.10g} {plural.removesuffix('s') if number == 1 else plural}"
+
+
+def percent(level: float) -> str:
+    return f"{100 * level:.10g}%"
+
+
+def listing(names: Iterable[object], most: int | None) -> str:
+    """The first `most` names, and how many more there are."""
+    every = list(names)
+    shown = every[:most]
+    more = f" and {len(every) - len(shown):,} more" if len(every) > len(shown) else ""
+    return ", ".join(map(str, shown)) + more
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """Makes the cells of one report, and collects the notes that they call for."""
+
+    digits: int
+    notes: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        if check_count("digits", self.digits) > 17:
+            raise GaregError(f"digits must be at most 17, which is exact, not {self.digits}.")
+
+    def note(self, text: str) -> str:
+        """Add a note once, and return the mark that refers to it."""
+        if text not in self.notes:
+            self.notes.append(text)
+        return f"[{self.notes.index(text) + 1}]"
+
+    def absent(self, reason: str) -> Cell:
+        return Cell(f"none {self.note(reason)}")
+
+    def number(self, value: float) -> Cell:
+        """`digits` significant digits, so that the units of the data do not matter."""
+        value = float(value)
+        if not math.isfinite(value):
+            return self.absent("This value is undefined, or too large to represent.")
+        if value == 0.0:
+            return Cell("0", 0.0)
+        scientific = f"{value:.{self.digits - 1}e}"
+        power = int(scientific.partition("e")[2])  # After rounding: 9.99996 has that of 10.
+        if -4 <= power < 6:
+            return Cell(f"{value:,.{max(self.digits - 1 - power, 0)}f}", value)
+        return Cell(scientific, value)
+
+    def fixed(self, value: float, fewer: int = 0) -> Cell:
+        """`digits` decimals, or `fewer` than that, for a number without units such as R²."""
+        if not abs(value) < 1000.0:
+            return self.number(value)
+        return Cell(f"{value:z.{max(self.digits - fewer, 1)}f}", float(value))

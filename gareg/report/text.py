@@ -1,0 +1,55 @@
+"""A report as plain text."""
+
+from gareg.report import layout
+from gareg.report.layout import Block, printable, width, wrap
+from gareg.report.tables import Fact, Report
+
+PAGE = 78
+_COLUMN = 13
+
+
+def render(report: Report) -> str:
+    parts = [[line for facts in layout.fact_lines(report) for line in _facts(facts)]]
+    parts += [_block(b) for table in report.tables for b in layout.blocks(table, PAGE, _COLUMN)]
+    lines = [line.center(PAGE) for line in wrap(report.title, PAGE) if line]
+    for part in filter(None, parts):
+        lines += ["=" * PAGE, *part]
+    lines.append("=" * PAGE)
+    for number, note in enumerate(report.notes, 1):
+        lines += _hanging(f"[{number}] ", note)
+    return "\n".join(line.rstrip() for line in lines)
+
+
+def _hanging(lead: str, text: str) -> list[str]:
+    first, *rest = wrap(text, PAGE - width(lead))
+    return [lead + first, *(" " * width(lead) + line for line in rest)]
+
+
+def _apart(left: str, right: str, room: int) -> str:
+    return left + " " * (room - width(left) - width(right)) + right
+
+
+def _facts(facts: tuple[Fact, ...]) -> list[str]:
+    pairs = [(printable(label and f"{label}:"), printable(cell.text)) for label, cell in facts]
+    if len(pairs) == 2:
+        return [_apart(_apart(*pairs[0], layout.LEFT), _apart(*pairs[1], layout.RIGHT), PAGE)]
+    ((label, text),) = pairs
+    if width(label) > PAGE // 2:
+        return wrap(f"{label} {text}", PAGE)
+    return _hanging(f"{label} ".ljust(16), text)
+
+
+def _block(block: Block) -> list[str]:
+    def line(label: str, texts: list[str]) -> str:
+        cells = (_apart("", *pair) for pair in zip(texts, block.widths, strict=False))
+        return _apart(label, "", block.label_width) + "".join(cells)
+
+    table, rule = block.table, "-" * PAGE
+    title = wrap(table.title, block.label_width)
+    depth = max(len(title), len(block.heads))
+    heads = [[]] * (depth - len(block.heads)) + block.heads
+    lines = [*map(line, [""] * (depth - len(title)) + title, heads), rule]
+    for row, texts in zip(table.rows, layout.aligned(table), strict=True):
+        first, *rest = wrap(row.label, block.label_width, 2)
+        lines += [rule] * row.ruled + [line(first, texts), *(f"  {more}" for more in rest)]
+    return lines + (wrap(table.footer, PAGE) if table.footer else [])
