@@ -8,21 +8,30 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import numpy as np
 import pandas as pd
 
-from gareg import prediction
+from gareg import prediction, storage
 from gareg.errors import GaregError
 from gareg.formula import Design
 from gareg.generalization.bounds import Terms, bounds_frame
 from gareg.generalization.distance import distance_frame
 from gareg.generalization.tails import Tail
 from gareg.records import Fit, Record, RowValues
-from gareg.report import html
+from gareg.report import html, plots
 from gareg.report.fit import fit_report
 from gareg.report.names import Rename
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
     from gareg.report.summary import Summary
 
 _INFERENCE = ("bse", "pvalues", "tvalues", "conf_int", "cov_params")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Baseline(Fit):
+    """The unpenalized fit, with the `record` that it belongs to, so that `compare` can take it."""
+
+    record: Record
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -131,9 +140,9 @@ class Results:
         return None if values is None else pd.Series(values, ["penalized", "baseline"])
 
     @property
-    def baseline(self) -> Fit:
+    def baseline(self) -> Baseline:
         """The unpenalized fit, OLS or FSR, with `name`, `params` and the same errors and R²."""
-        return self.record.baseline
+        return Baseline(**vars(self.record.baseline), record=self.record)
 
     @property
     def notes(self) -> list[str]:
@@ -273,6 +282,39 @@ class Results:
 
         terms = Terms.of(level, tail, as_published)
         return Summary(fit_report(self.record, terms, n_new, digits, zeros, sort, rename, max_rows))
+
+    def plot(
+        self,
+        kind: str = "cv",
+        ax: Axes | None = None,
+        *,
+        level: float = 0.95,
+        rename: Rename = None,
+    ) -> Axes:
+        """Draw one plot on `ax`, or on a new figure, and return its Axes.
+
+        Parameters
+        ----------
+        kind : {"cv", "path", "coef", "bounds", "residuals"}
+            Errors against λ; standardized coefficients against λ; the largest of them beside the
+            baseline's; the errors and their bounds; residuals against fitted values.
+        ax : matplotlib Axes, optional
+        level, rename
+            As in `summary`.
+
+        Examples
+        --------
+        >>> import gareg, statsmodels.api as sm
+        >>> from matplotlib.figure import Figure
+        >>> data = sm.datasets.stackloss.load_pandas().data
+        >>> gareg.fit("STACKLOSS ~ .", data, cv=5).plot("cv", Figure().subplots()).get_xlabel()
+        'Penalty λ'
+        """
+        return plots.plot(self.record, self.rows, kind, ax, level, rename)
+
+    def save(self, path: storage.PathLike) -> None:
+        """Write the fit, without any data rows, to one JSON file that `gareg.load` restores."""
+        storage.write(path, "fit", self.record, self.design.to_json())
 
     def _repr_html_(self) -> str:
         return html.render(fit_report(self.record, Terms.of(0.95)))

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtr, stdtrit
 
+from gareg import storage
 from gareg.errors import check_number
 from gareg.records import EffectRecord
 from gareg.report import html
@@ -106,6 +107,10 @@ class EffectResults:
         from gareg.report.summary import Summary
 
         return Summary(self._report(level, digits, rename, max_rows))
+
+    def save(self, path: storage.PathLike) -> None:
+        """Write the results to one JSON file that `gareg.load` restores."""
+        storage.write(path, "effect", self.record)
 
     def _report(self, level: float, digits: int, rename: Rename, max_rows: int | None) -> Report:
         interval = self.conf_int(1.0 - check_number("level", level, 0, 1))

@@ -11,8 +11,9 @@ def render(report: Report) -> str:
     facts = [[label, _value(cell)] for label, cell in (*report.left, *report.right)]
     parts: list[list[list[str | float]]] = [[[report.title], *facts] if report.title else facts]
     for table in report.tables:
-        rows = [[row.label, *map(_value, row.cells)] for row in table.rows]
-        parts.append([[table.title, *table.columns], *rows] + [[table.footer]] * bool(table.footer))
+        parts.append([[table.title, *table.columns]])
+        parts[-1] += [[row.label, *map(_value, row.cells)] for row in table.rows]
+        parts[-1] += [[str(remark)] for remark in table.footer]
     parts.append([[f"[{number}] {note}"] for number, note in enumerate(report.notes, 1)])
     lines = [line for part in parts if part for line in ([], *part)][1:]
     # Readers such as pandas want every line as long as the first.

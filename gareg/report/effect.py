@@ -7,7 +7,7 @@ from gareg.arrays import Floats
 from gareg.records import EffectRecord
 from gareg.report.fit import named, sample_facts
 from gareg.report.names import Rename, distinct, renamer, row_limit
-from gareg.report.tables import BLANK, Cell, Report, Row, Sheet, Table
+from gareg.report.tables import BLANK, Cell, Report, Row, Sheet, Table, cut
 
 
 def effect_report(
@@ -79,6 +79,5 @@ def _controls(record: EffectRecord, label: Callable[[str], str], limit: int | No
         Row(text, tuple(Cell("yes") if name in each else BLANK for each in chosen))
         for name, text in zip(shown, distinct(shown, label), strict=True)
     )
-    more = len(record.selected) - len(shown)
-    footer = f"({more:,} more: max_rows=None shows all)" if more else ""
+    footer = cut(len(record.selected) - len(shown), "chosen")
     return Table("Controls chosen for", tuple(map(label, record.chosen)), rows, footer)

@@ -10,7 +10,19 @@ from gareg.generalization.bounds import Terms
 from gareg.records import Fit, Record
 from gareg.report.generalization import bounds_table, distance_table, errors_table
 from gareg.report.names import Rename, distinct, renamer, row_limit
-from gareg.report.tables import BLANK, Cell, Fact, Report, Row, Sheet, Table, count, listing
+from gareg.report.tables import (
+    BLANK,
+    Cell,
+    Fact,
+    Remark,
+    Report,
+    Row,
+    Sheet,
+    Table,
+    count,
+    cut,
+    listing,
+)
 
 _SORTS = {"formula": "formula", "size": "size", "name": "name"}
 
@@ -136,14 +148,9 @@ def _coefficients(
         values += [values[0] - other for other in values[1:]]
         standardized = sheet.number(model.std_coefs[j]) if j >= first else BLANK
         rows.append(Row(labels[j], (*map(sheet.number, values), standardized)))
-    remarks = []
-    if len(shown) < len(wanted):
-        remarks.append(
-            f"{len(wanted) - len(shown):,} more with smaller std. coef: max_rows=None shows all"
-        )
+    footer = cut(len(wanted) - len(shown), "with smaller std. coef")
     if hidden := len(model.coefs) - len(wanted):
         are, them = ("coefficient is", "it") if hidden == 1 else ("coefficients are", "them")
-        remarks.append(f"{hidden:,} {are} zero: zeros=True shows {them}")
+        footer += (Remark(f"{hidden:,} {are} zero", f"zeros=True shows {them}"),)
     columns = (*(fit.name for fit in fits), *["difference"] * (len(fits) - 1), "std. coef")
-    footer = f"({'; '.join(remarks)})" if remarks else ""
     return Table("Coefficients", columns, tuple(rows), footer)

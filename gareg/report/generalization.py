@@ -7,7 +7,7 @@ from gareg.generalization.bounds import Terms, bounds, cautions
 from gareg.generalization.distance import distance_frame
 from gareg.generalization.tails import Bounded, Gaussian, Heavy, Tail, Variance
 from gareg.records import Errors, Record, Sizes
-from gareg.report.tables import BLANK, Cell, Row, Sheet, Table, counted, percent
+from gareg.report.tables import BLANK, Cell, Remark, Row, Sheet, Table, counted, percent
 
 ERRORS = {"ete": "Training error (eTE)", "ege": "Held-out error (eGE)"}
 SHARES = {"rsquared": "R² in sample", "rsquared_oos": "R² held out", "gr2": "GR²"}
@@ -97,10 +97,8 @@ def distance_table(record: Record, terms: Terms, sheet: Sheet) -> Table:
         cells = [sheet.number(observed), _bound(bound, reason, sheet)]
         cells += [sheet.number(piece) if math.isfinite(piece) else BLANK for piece in pieces]
         rows.append(Row(label, tuple(cells)))
-    footer = (
-        f"({record.baseline.name} to {record.model.name}, standardized. "
-        "For predictions, bound = gap + endog. + tail.)"
-    )
+    fits = f"{record.baseline.name} to {record.model.name}"
+    footer = (Remark(f"{fits}, standardized; gap + endog. + tail = bound"),)
     title = "Distance, as published" if terms.as_published else "Distance"
     return Table(title, ("observed", "bound", "gap", "endog.", "tail"), tuple(rows), footer)
 

@@ -7,21 +7,22 @@ from gareg.report.tables import Cell, Fact, Report, Table
 
 # Selectors are doubled to outrank Jupyter's own rules for tables.
 _STYLE = """<style>
-.gareg{max-width:50em;line-height:1.35;overflow-x:auto;font-variant-numeric:tabular-nums}
+.gareg{max-width:54em;line-height:1.35;overflow-x:auto;font-variant-numeric:tabular-nums}
 & table{width:100%;margin:0;border:0;border-collapse:collapse;table-layout:auto;
 color:inherit;font-size:inherit;border-top:1.5px solid}
 & table:last-of-type{border-bottom:1.5px solid}
 & caption{caption-side:top;padding:.4em;color:inherit;text-align:center;font-weight:600;
 font-size:1.1em}
-& tr{background:none;border:0}
-& tbody tr:hover{background:#8882}
+& tr,& tbody tr:nth-child(n){background:none;border:0}
+& tbody tr:nth-child(n):hover{background:#8882}
 & th,& td{padding:.15em .6em;border:0;max-width:none;text-align:right;vertical-align:top}
 & td{white-space:nowrap}
 & th{font-weight:400}
 & thead{border:0}
-& thead th{min-width:5.5em;padding:.35em .6em;border-bottom:1px solid #888;font-weight:600;
+& thead th+th:nth-last-child(-n+2){min-width:5.5em}
+& thead th{padding:.35em .6em;border-bottom:1px solid #888;font-weight:600;
 vertical-align:bottom}
-& th:first-child{width:100%;min-width:13em;text-align:left;overflow-wrap:anywhere}
+& th:first-child{width:100%;min-width:11.5em;text-align:left;overflow-wrap:anywhere}
 & tbody tr:first-child>*{padding-top:.35em}
 & tbody tr:last-child>*{padding-bottom:.5em}
 & .ruled>*{padding-top:.35em;border-top:1px solid #888}
@@ -61,23 +62,29 @@ def _fact(fact: Fact, in_line: int) -> str:
     return f"<th>{_text(label and f'{label}:')}</th><td{span}>{_text(cell.text)}</td>"
 
 
-def _cell(cell: Cell, longest: int) -> str:
-    if cell.value is None:
-        return f"<td>{_text(cell.text)}</td>"
+def _inset(inset: int) -> str:
+    return f' style="padding-right:calc(.6em + {inset}ch)"' if inset else ""
+
+
+def _cell(cell: Cell, column: tuple[int, int]) -> str:
+    longest, inset = column
+    if not cell.decimal:
+        return f"<td{_inset(inset)}>{_text(cell.text)}</td>"
     whole, tail = map(_text, layout.at_point(cell))
     return f'<td>{whole}<span style="width:{longest}ch">{tail}</span></td>'
 
 
 def _table(table: Table) -> str:
-    heads = "".join(f'<th scope="col">{_text(name)}</th>' for name in (table.title, *table.columns))
-    longest = [max(map(len, column)) for column in layout.tails(table)]
+    tails, heads = layout.tails(table, len), f"<th>{_text(table.title)}</th>"
+    for name, (_, inset) in zip(table.columns, tails, strict=True):
+        heads += f'<th scope="col"{_inset(inset)}>{_text(name)}</th>'
     lines = [f"<thead><tr>{heads}</tr></thead>", "<tbody>"]
     for row in table.rows:
         start = '<tr class="ruled">' if row.ruled else "<tr>"
-        cells = "".join(map(_cell, row.cells, longest))
+        cells = "".join(map(_cell, row.cells, tails))
         lines.append(f'{start}<th scope="row">{_text(row.label)}</th>{cells}</tr>')
     lines.append("</tbody>")
     if table.footer:
-        cell = f'<td colspan="{len(table.columns) + 1}">{_text(table.footer)}</td>'
-        lines.append(f"<tfoot><tr>{cell}</tr></tfoot>")
+        remarks = "<br>".join(_text(str(remark)) for remark in table.footer)
+        lines.append(f'<tfoot><tr><td colspan="{len(tails) + 1}">{remarks}</td></tr></tfoot>')
     return "\n".join(lines)

@@ -8,7 +8,7 @@ from gareg.report.layout import Block, wrap
 from gareg.report.tables import Cell, Fact, Report
 
 _PAGE = 76  # Characters of small type on a line of the article class.
-_LINES = 40  # A tabular cannot break across pages, so a longer one is continued in another.
+_LINES = 43  # A tabular cannot break across pages, so a longer one is continued in another.
 
 _GREEK = (
     "alpha beta gamma delta varepsilon zeta eta theta iota kappa lambda mu nu xi mathit{o} pi rho "
@@ -49,7 +49,7 @@ def escape(text: str) -> str:
 def _character(c: str) -> str:
     if c in _SYMBOLS or c.isascii():
         return _SYMBOLS.get(c, c)
-    letter, *marks = unicodedata.normalize("NFD", c)
+    letter, *marks = list(unicodedata.normalize("NFD", c))
     if not (letter.isascii() and letter.isalpha() and set(marks) <= _ACCENTS.keys()):
         return f"[U+{ord(c):04X}]"
     for mark in marks:
@@ -61,14 +61,14 @@ def render(report: Report) -> str:
     parts = [_facts(lines)] if (lines := layout.fact_lines(report)) else []
     for table in report.tables:
         parts += [part for block in layout.blocks(table, _PAGE) for part in _block(block)]
-    if report.title:
-        title = _across(parts[0][0].count("l") + parts[0][0].count("r"), "c", report.title, True)
-        parts[0][1].insert(0, title + r"[0.5ex]")
+    if report.title and lines:
+        parts[0][1].insert(0, _across(4, "c", report.title, bold=True) + "[0.5ex]")
     parts[-1][1].append(r"\bottomrule")
     out = [r"% Needs \usepackage{booktabs}.", r"\begingroup\small\setlength{\tabcolsep}{3pt}"]
     out.append(r"\setlength{\parindent}{0pt}\setlength{\parskip}{0pt}\par")
     for columns, body in parts:
-        out.append(rf"\begin{{tabular*}}{{\linewidth}}{{@{{\extracolsep{{\fill}}}}{columns}@{{}}}}")
+        end = "" if columns.endswith("}") else "@{}"
+        out.append(rf"\begin{{tabular*}}{{\linewidth}}{{@{{\extracolsep{{\fill}}}}{columns}{end}}}")
         out += [*body, r"\end{tabular*}\par\smallskip"]
     out += [
         rf"{{\footnotesize\raggedright\hangindent=1.5em [{number}] {_prose(note)}\par}}"
@@ -119,29 +119,38 @@ def _extent(tail: str) -> float:
     return sum({".": 0.556, ")": 0.778, "*": 0.87}.get(c, 1.0) for c in tail)
 
 
-def _cell(cell: Cell, longest: float) -> str:
-    if cell.value is None:
-        return escape(cell.text)
-    short = (longest - _extent(layout.at_point(cell)[1])) / 2
-    return _number(cell) + (rf"\hspace*{{{short:.2f}em}}" if short > 0.01 else "")
+def _padded(text: str, digits: float) -> str:
+    return text + (rf"\hspace*{{{digits / 2:.2f}em}}" if text and digits > 0.02 else "")
+
+
+def _cell(cell: Cell, column: tuple[float, float]) -> str:
+    longest, inset = column
+    if cell.decimal:
+        return _padded(_number(cell), longest - _extent(layout.at_point(cell)[1]))
+    return _padded(escape(cell.text), inset)
 
 
 def _block(block: Block) -> list[tuple[str, list[str]]]:
     table, blank = block.table, [""] * len(block.widths)
-    *above, last = block.heads
-    *title, title_end = wrap(table.title, block.label_width)
-    head = [r"\toprule", *(_row(escape(line), *blank) for line in title)]
-    head += [_row("", *map(escape, line)) for line in above]
-    head += [_row(*map(escape, [title_end, *last])), r"\midrule"]
-    longest = [max(map(_extent, column)) for column in layout.tails(table)]
+    tails = layout.tails(table, _extent)
+    *above, last = (list(map(_cell, map(Cell, line), tails)) for line in block.heads)
+    columns = "l" + "r" * len(blank)
+    if len(blank) <= 2:  # Set at the right in equal widths, so that such tables line up.
+        columns = r"lr@{\extracolsep{0pt}}" + columns[2:]
+        last = [rf"\makebox[9em][r]{{{text}}}" for text in last]
+    *title, title_end = map(escape, wrap(table.title, block.label_width))
+    head = [r"\toprule", *(_row(line, *blank) for line in title)]
+    head += [*(_row("", *line) for line in above), _row(title_end, *last), r"\midrule"]
     parts, body = [], list(head)
     for row in table.rows:
         if len(body) - len(head) >= _LINES and row.label:
             parts.append(body)
             body = list(head)
         first, *rest = map(escape, wrap(row.label, block.label_width, 2))
-        body += [r"\midrule"] * row.ruled + [_row(first, *map(_cell, row.cells, longest))]
-        body += [_row(rf"\quad {line}", *blank) for line in rest]
-    if table.footer:
-        body += [_across(len(blank) + 1, "l", line) for line in wrap(table.footer, _PAGE)]
-    return [("l" + "r" * len(blank), part) for part in (*parts, body)]
+        *starts, end = first, *(rf"\quad {line}" for line in rest)
+        body += [r"\midrule"] * (row.ruled and body != head) + [
+            _row(line, *blank) for line in starts
+        ]
+        body.append(_row(end, *map(_cell, row.cells, tails)))
+    body += [_across(len(blank) + 1, "l", f"({remark.text})") for remark in table.footer]
+    return [(columns, part) for part in (*parts, body)]

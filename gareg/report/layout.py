@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 from gareg.report.tables import Cell, Fact, Report, Table
 
+T = TypeVar("T", int, float)
 GAP = 2
 LEFT, RIGHT = 41, 34
 """The room for a fact in each of the two columns."""
@@ -16,8 +18,8 @@ LEFT, RIGHT = 41, 34
 _LEAST_LABEL = 24
 _WIDEST_HEAD = 16
 _WHOLE_PART = re.compile(r"[(<]?-?[\d,]*")
-# A line may end after a space or the colon of an interaction or, failing that, at a bracket.
-_BREAKS = re.compile(r"(?<=[ :])(?! )"), re.compile(r"(?<=[_(,])|(?=\[)"), re.compile("")
+# Where a line may end, best first: between factors, words, parts of a word, and characters.
+_BREAKS = tuple(map(re.compile, ["(?<=:)(?! )", "(?<= )(?<!− )(?![ −])", r"(?<=[_(,])|(?=\[)", ""]))
 
 
 def printable(text: str) -> str:
@@ -36,12 +38,12 @@ def width(text: str) -> int:
 
 
 def wrap(text: str, room: int, indent: int = 0) -> list[str]:
-    """Break `text` into lines that lose nothing; those after the first are `indent` shorter."""
+    """Break `text` into lines that lose nothing. A name is given an `indent`, and prose none."""
     text = printable(text)
     if width(text) <= room:
         return [text]
     lines = [""]
-    for piece in _pieces(text, room - indent, 0):
+    for piece in _pieces(text, room - indent, 0 if indent else 1):
         if width(lines[-1] + piece.rstrip()) > room - indent * (len(lines) > 1):
             lines.append("")
         lines[-1] += piece
@@ -63,20 +65,25 @@ def at_point(cell: Cell) -> tuple[str, str]:
     return cell.text[:end], cell.text[end:]
 
 
-def tails(table: Table) -> list[list[str]]:
-    """For each column, what follows the aligned place in each of its numbers."""
-    return [
-        [at_point(row.cells[j])[1] for row in table.rows if row.cells[j].value is not None] or [""]
-        for j in range(len(table.columns))
-    ]
+def tails(table: Table, measure: Callable[[str], T]) -> list[tuple[T, T]]:
+    """For each column, the longest text after a decimal place, and the inset of its heading.
+
+    The heading ends where the column's typical number does.
+    """
+    found = []
+    for j in range(len(table.columns)):
+        ends = [at_point(row.cells[j])[1] for row in table.rows if row.cells[j].decimal]
+        lengths = sorted(map(measure, ends or [""]))
+        found.append((lengths[-1], lengths[-1] - lengths[len(lengths) // 2]))
+    return found
 
 
 def aligned(table: Table) -> list[list[str]]:
     """Each row's texts, padded so that numbers set flush right line up at their points."""
-    longest = [max(map(len, column)) for column in tails(table)]
+    longest = [n for n, _ in tails(table, len)]
     return [
         [
-            printable(cell.text) + " " * (0 if cell.value is None else n - len(at_point(cell)[1]))
+            printable(cell.text) + " " * (n - len(at_point(cell)[1]) if cell.decimal else 0)
             for cell, n in zip(row.cells, longest, strict=True)
         ]
         for row in table.rows
@@ -113,8 +120,9 @@ def blocks(table: Table, page: int, usual: int = 0) -> list[Block]:
             if sum(roomy := [max(n, least) for n in own]) + labels <= page:
                 own = roomy
                 break
-        rows = tuple(replace(row, cells=row.cells[start:stop]) for row in table.rows)
-        footer = table.footer if stop == len(widths) else ""
+        parts = (replace(row, cells=row.cells[start:stop]) for row in table.rows)
+        rows = tuple(row for row in parts if row.ruled or any(cell.text for cell in row.cells))
+        footer = table.footer if stop == len(widths) else ()
         part = Table(table.title, table.columns[start:stop], rows, footer)
         found.append(Block(part, _level(heads[start:stop]), own, page - sum(own)))
     return found

@@ -16,6 +16,11 @@ class Cell:
     text: str = ""
     value: float | None = None
 
+    @property
+    def decimal(self) -> bool:
+        """Whether it lines up at its decimal point. Words and counts line up with the heading."""
+        return isinstance(self.value, float)
+
 
 BLANK = Cell()
 Fact = tuple[str, Cell]
@@ -31,13 +36,29 @@ class Row:
 
 
 @dataclass(frozen=True)
+class Remark:
+    """A line under a table. Its `hint` names an option, so a table meant for print omits it."""
+
+    text: str
+    hint: str = ""
+
+    def __str__(self) -> str:
+        return f"({self.text}: {self.hint})" if self.hint else f"({self.text})"
+
+
+def cut(number: int, what: str) -> tuple[Remark, ...]:
+    """The remark on rows that `max_rows` left out, if there are any."""
+    return (Remark(f"{number:,} more {what}", "max_rows=None shows all"),) if number else ()
+
+
+@dataclass(frozen=True)
 class Table:
     """Rows under a heading. The `title` stands above the labels."""
 
     title: str
     columns: tuple[str, ...]
     rows: tuple[Row, ...]
-    footer: str = ""
+    footer: tuple[Remark, ...] = ()
 
 
 @dataclass(frozen=True)

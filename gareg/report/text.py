@@ -1,5 +1,7 @@
 """A report as plain text."""
 
+from collections.abc import Sequence
+
 from gareg.report import layout
 from gareg.report.layout import Block, printable, width, wrap
 from gareg.report.tables import Fact, Report
@@ -40,16 +42,34 @@ def _facts(facts: tuple[Fact, ...]) -> list[str]:
 
 
 def _block(block: Block) -> list[str]:
-    def line(label: str, texts: list[str]) -> str:
-        cells = (_apart("", *pair) for pair in zip(texts, block.widths, strict=False))
-        return _apart(label, "", block.label_width) + "".join(cells)
+    table, rule, texts = block.table, "-" * PAGE, layout.aligned(block.table)
+    insets = []
+    for j, (_, inset) in enumerate(layout.tails(table, len)):
+        words = [
+            *block.heads,
+            *(t for t, r in zip(texts, table.rows, strict=True) if not r.cells[j].decimal),
+        ]
+        insets.append(
+            " " * min(inset, block.widths[j] - layout.GAP - max(width(w[j]) for w in words))
+        )
 
-    table, rule = block.table, "-" * PAGE
+    def line(label: str, cells: Sequence[str] = ()) -> str:
+        flush = (_apart("", *pair) for pair in zip(cells, block.widths, strict=False))
+        return _apart(label, "", block.label_width) + "".join(flush)
+
     title = wrap(table.title, block.label_width)
-    depth = max(len(title), len(block.heads))
-    heads = [[]] * (depth - len(block.heads)) + block.heads
-    lines = [*map(line, [""] * (depth - len(title)) + title, heads), rule]
-    for row, texts in zip(table.rows, layout.aligned(table), strict=True):
+    heads = [list(map(str.__add__, head, insets)) for head in block.heads]
+    lines = [
+        *map(
+            line, [""] * (len(heads) - len(title)) + title, [[]] * (len(title) - len(heads)) + heads
+        ),
+        rule,
+    ]
+    for row, padded in zip(table.rows, texts, strict=True):
         first, *rest = wrap(row.label, block.label_width, 2)
-        lines += [rule] * row.ruled + [line(first, texts), *(f"  {more}" for more in rest)]
-    return lines + (wrap(table.footer, PAGE) if table.footer else [])
+        *above, last = first, *(f"  {more}" for more in rest)
+        cells = [
+            t if c.decimal else t + i for t, c, i in zip(padded, row.cells, insets, strict=True)
+        ]
+        lines += [rule] * row.ruled + [*above, line(last, cells)]
+    return lines + [text for remark in table.footer for text in wrap(str(remark), PAGE)]
