@@ -77,6 +77,16 @@ def test_meets_the_lasso_and_ridge(design, gamma, other):
         np.testing.assert_allclose(coefs @ x.T, expected @ x.T, atol=2e-4)
 
 
+@pytest.mark.parametrize("gamma", [1.5, 3, 10])
+def test_a_vanishing_penalty_gives_the_interpolant_of_least_norm(gamma):
+    data, _ = DESIGNS["wide"]
+    x, y = standardized(*data)
+    b = solutions(Bridge(gamma), problem_of(*data), [1e-200])[0][0]
+    np.testing.assert_allclose(x @ b, y, atol=1e-9)
+    slope = np.sign(b) * np.abs(b / np.abs(b).max()) ** (gamma - 1)
+    np.testing.assert_allclose(np.linalg.pinv(x, 1e-10) @ x @ slope, slope, atol=1e-2)
+
+
 @pytest.mark.parametrize("gamma", [0.1, 0.5, 0.99, 1.05, 1.5, 3, 10, 50])
 def test_the_grid_runs_from_nearly_zero_to_nearly_least_squares(gamma):
     x, y = standardized(*DESIGNS["plain"][0])

@@ -89,3 +89,14 @@ def test_columns_that_help_only_together_are_found(p):
 def test_nothing_to_explain(p):
     problem = problem_of(draw(20, p)[0], np.ones(20))
     assert not solutions(L0(), problem, L0().grid(problem, 4))[0].any()
+
+
+@pytest.mark.parametrize("gap", [1e-3, 1e-5, 1e-7])
+def test_many_nearly_equal_columns(gap):
+    x, y = draw(200, 44, rho=0)
+    x[:, 1::2] = x[:, ::2] + gap * x[:, 1::2]
+    problem = problem_of(x, y)
+    lams = L0().grid(problem, 4)
+    values = objective(solutions(L0(), problem, lams)[0], *standardized(x, y), lams)
+    halved = solutions(L0(), problem_of(x[:, ::2], y), lams)[0]
+    assert (values <= objective(halved, *standardized(x[:, ::2], y), lams) + 10 * gap).all()

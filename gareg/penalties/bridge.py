@@ -46,10 +46,6 @@ class Bridge(Penalty):
         object.__setattr__(self, "gamma", gamma)
 
     @property
-    def sparse(self) -> bool:  # type: ignore[override]
-        return self.gamma <= 1.0
-
-    @property
     def description(self) -> str:
         return f"bridge, γ = {self.gamma:.6g}"
 

@@ -20,6 +20,7 @@ from gareg.solvers.group import group_path
 from gareg.solvers.lasso import Solutions
 
 _STEP = 0.3  # The longest move in ln λ from one warm start to the next.
+_SMALLEST = 1e-11  # Relative to the largest λ. Below it, rounding would outweigh the penalty.
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,8 @@ class Group(Penalty):
             return weighted_path(problem, np.sqrt(_positive(problem.diagonal)), lams / 2.0)
         basis = _Basis.of(problem, self._labels)
         rotated = basis.problem(problem)
-        fine, places = refine(lams, basis.largest(rotated.c) or 1.0, _STEP)
+        top = max(basis.largest(rotated.c), _SMALLEST)
+        fine, places = refine(np.maximum(lams, _SMALLEST * top), top, _STEP)
 
         def solve(columns: Ints, gram: Floats, points: slice, start: Floats) -> Solutions:
             c, labels = rotated.c[columns], basis.labels[columns]
@@ -166,12 +168,15 @@ class _Basis:
     def problem(self, problem: Problem) -> Problem:
         """The same loss on the new columns."""
         c = self.rotate(problem.c[:, None]).ravel()
-        if problem.gram is not None:
+        if problem.rows is None:
+            assert problem.gram is not None
             gram = self.rotate(self.rotate(problem.gram).T)
             return Problem(problem.n, c, problem.yy, gram.diagonal(), gram)
-        assert problem.rows is not None
+        # Rotating a singular Gram matrix could leave it indefinite, so it is formed anew.
         z = self.rotate(problem.rows.T)
-        return Problem(problem.n, c, problem.yy, np.einsum("ij,ij->i", z, z)[:-1], None, z.T)
+        x, small = z[:-1], problem.gram is not None
+        diagonal = np.einsum("ij,ij->i", x, x)
+        return Problem(problem.n, c, problem.yy, diagonal, x @ x.T if small else None, z.T)
 
     def strength(self, gradients: Floats) -> Floats:
         """For each new column, the least mu that keeps its group at zero."""

@@ -20,6 +20,7 @@ from gareg.solvers.lapack import add_products, invert_root
 
 _TOLERANCE = 2e-7  # Of the optimality conditions, relative to mu and to the largest gradient.
 _ROUNDING = 1e-15  # Error of a gradient entry per unit of ‖b‖₁.
+_VANISHING = 1e-12  # A penalty with slopes this small stands in for all weaker ones.
 _FLATTEST, _STIFFEST = 1e-13, 1e13  # Limits on the penalty's curvature.
 _HISTORY = 4  # Solutions from which the next one is extrapolated.
 _STRIP = 256
@@ -176,6 +177,16 @@ def _newton(
 
 
 @kernel
+def _shorten(b: Floats, step: Floats, length: float) -> float:
+    """The next length to try: if possible one that ends where the penalty bends most, at zero."""
+    crossing = 0.0
+    for j in range(len(b)):
+        if crossing < -b[j] / step[j] < 0.7 * length:
+            crossing = -b[j] / step[j]
+    return crossing if crossing > 0.1 * length else 0.4 * length
+
+
+@kernel
 def _extrapolate(logs: Floats, coefs: Floats, point: int, step: Floats) -> None:
     """Write the move from the last solution to the polynomial through the last few."""
     for j in range(len(step)):
@@ -206,7 +217,7 @@ def _path(
     work: Floats,
     coefs: Floats,
     df: Floats,
-) -> bool:
+) -> tuple[int, bool]:
     b, slopes, step, slack = state[0], state[1], state[3], state[4]
     residual, strip = work[2], work[3:]
     p, m = len(b), len(target)
@@ -230,7 +241,7 @@ def _path(
                 )
                 if loss + penalty <= ceiling:
                     break
-                length *= 0.4
+                length = _shorten(base, step, length)
             worst, largest = 0.0, 0.0
             for j in range(p):
                 slack[j] = (dot(data[j], residual, m) if wide else residual[j]) - slopes[j]
@@ -247,7 +258,9 @@ def _path(
         df[point] = _invert(data, wide, gamma, state, root, strip)
         for j in range(p):
             base[j] = b[j]
-    return converged
+        if largest < _VANISHING * norm:
+            return point + 1, converged
+    return len(logs), converged
 
 
 def bridge_path(
@@ -257,5 +270,6 @@ def bridge_path(
     p, m = data.shape
     coefs, df = np.zeros((len(mus), p)), np.empty(len(mus))
     storage = np.zeros((10, p)), np.empty((m, m)), np.empty((3 + _STRIP * wide, m))
-    converged = _path(data, target, diagonal, wide, gamma, np.log(mus), *storage, coefs, df)
+    done, converged = _path(data, target, diagonal, wide, gamma, np.log(mus), *storage, coefs, df)
+    coefs[done:], df[done:] = coefs[done - 1], df[done - 1]
     return coefs, df, converged

@@ -40,7 +40,7 @@ def _settle(t: Tableau, k: int, lam: float, gamma: float, share: float) -> tuple
     """Descend on the selected columns. Return k, the objective, and whether it is stationary."""
     table, rows, v = t.table, t.rows, t.vectors
     b, c, slack, slopes, step = v[COEFS], v[TARGET], v[SLACK], v[SLOPES], v[STEP]
-    value, solved = 0.0, False
+    solved = False
     for _ in range(2000):
         norm = 1.0
         for i in range(k):
@@ -70,7 +70,7 @@ def _settle(t: Tableau, k: int, lam: float, gamma: float, share: float) -> tuple
         solved = leaving < 0
         if leaving >= 0:
             k = drop(t, k, leaving)
-    return k, value, False
+    return k, math.inf, False
 
 
 @kernel
@@ -190,7 +190,7 @@ def local_path(t: Tableau, lams: Floats, gamma: float, back: bool) -> tuple[Floa
     also starts afresh from random subsets, which are the same on every call.
     """
     points, p = len(lams), len(t.order)
-    coefs, values, settled = np.zeros((points, p)), np.full(points, np.inf), np.ones(points, bool)
+    coefs, values, settled = np.zeros((points, p)), np.full(points, np.inf), np.zeros(points, bool)
     shape = 2 * points - 1 if back else points, min(_RESTART_WORK // max(p * p, 1), p // 3)
     rng = np.random.default_rng(0)
     starts = 1.0 * (rng.random((*shape, p)) * p < rng.random((*shape, 1)) * len(t.table))

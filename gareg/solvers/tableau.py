@@ -63,19 +63,23 @@ def add(t: Tableau, k: int, place: int, value: float) -> int:
         products[j] = dot(data[order[j]], source, len(source)) if t.wide else source[order[j]]
         new[j] = products[j]
     for i in range(k):
-        subtract(new[k:], products[i], table[i, k:], p - k)
+        subtract(new, table[i, k], t.rows[i], p)
+    # The first k entries should now be zero. Correcting for them keeps errors from compounding.
+    error = t.vectors[SLACK]
+    for i in range(k):
+        error[i], new[i] = new[i], -table[i, k]
+    for i in range(k):
+        subtract(new, error[i], table[i], p)
     pivot = new[k]
     if not pivot > SPANNED * products[k]:
         unexplained[k] = 0.0
         return k
-    for i in range(k):
-        new[i] = -table[i, k]
     new[k] = 1.0
     for j in range(p):
         unexplained[j] -= new[j] * new[j] / pivot
         new[j] /= pivot
     for i in range(k):
-        loading, table[i, k] = table[i, k], 0.0
+        loading, table[i, k] = -new[i] * pivot, 0.0
         subtract(table[i], loading, new, p)
         b[i] -= loading * value
     b[k] = value
