@@ -188,6 +188,13 @@ def test_ill_conditioned_columns_are_kept(data):
     assert (raw.errors.h, raw.ege) == (4, pytest.approx(centred.ege, rel=1e-6))
 
 
+def test_quantile_refits_do_not_depend_on_units(data):
+    scaled = assess(smf.quantreg("I(y * 1e-7) ~ I(a * 1e9)", data), cv=4)
+    assert scaled.ege == pytest.approx(
+        assess(smf.quantreg("y ~ a", data), cv=4).ege * 1e-7, rel=1e-6, abs=0
+    )
+
+
 def test_labels_follow_the_rows_that_the_model_dropped(data):
     gappy = data.assign(a=data.a.mask(data.b > 1))
     kept = gappy.a.notna().to_numpy()
@@ -290,6 +297,7 @@ def test_refused_models(data, message):
         ({"cv": 1}, "at least 2"),
         ({"cv": 500}, "Cannot form 500 folds"),
         ({"cv": [0, 1]}, "one value for each"),
+        ({"cv": np.where(FOLDS, FOLDS, np.nan)}, "missing in 60"),
         ({"cv": Holdout(test={})}, "test frame"),
         ({"cv": Rolling("quarter")}, "quarter"),
         ({"cv": FOLDS, "cluster": "firm"}, "both sides"),

@@ -134,7 +134,7 @@ def _assess(
     source: Source, scheme: Scheme, loss_name: str, loss: Loss, cluster: Any, seed: int
 ) -> Assessment:
     sample, estimator = sample_of(source, scheme, cluster), source.estimator
-    data = source.data[sample.part.encoded.y.astype(np.intp)]
+    data = source.data[source.data.weights > 0.0]
     data = replace(data, weights=data.weights / data.weights.mean())
     scorer, everything = _Scorer(estimator, data, loss), np.ones(sample.n, bool)
     overall = scorer.constant(everything, "model's")
@@ -234,6 +234,8 @@ def _check_optimum(source: Source, data: Data, final: Refit) -> None:
 
 def _about(source: Source, cluster: Any) -> list[str]:
     notes = []
+    if np.ptp(source.data.weights) or np.any(getattr(source.model, "n_trials", 1) != 1):
+        notes.append("Errors are means under the model's weights, times any binomial trials.")
     if np.any(getattr(source.model, "freq_weights", 1) != 1):
         notes.append("A row stays in one fold and counts as one unit, whatever its frequency.")
     if cluster is None and str(getattr(source.results, "cov_type", "")).startswith("cluster"):

@@ -65,7 +65,7 @@ class LeastSquares(Estimator):
 
     def fit(self, data: Data, near: Floats | None) -> Floats:
         root = np.sqrt(data.weights)
-        return np.linalg.lstsq(data.x * root[:, None], data.y * root, rcond=0.0)[0]
+        return np.linalg.lstsq(data.x * root[:, None], data.y * root, rcond=0.0)[0].astype(float)
 
     def loss(self, y: Floats, predicted: Floats) -> Floats:
         return np.square(y - predicted)
@@ -82,11 +82,16 @@ class Quantile(Estimator):
     def fit(self, data: Data, near: Floats | None) -> Floats:
         from statsmodels.regression.quantile_regression import QuantReg
 
-        model = QuantReg(data.y, data.x, hasconst=False)
+        # statsmodels' tolerances are absolute, so it gets the same problem in standard units.
+        basis, r = np.linalg.qr(data.x)
+        start, root = basis.T @ data.y, math.sqrt(len(data.y))
+        rest = data.y - basis @ start
+        scale = float(np.median(np.abs(rest)) or np.abs(rest).max() or 1.0)
+        model = QuantReg(rest / scale, basis * root, hasconst=False)
         results = model.fit(self.q, vcov="iid", max_iter=_QUANTILE_STEPS)
         if results.iterations == _QUANTILE_STEPS:
-            raise RefitError("did not converge", "Put y and the columns in units of similar size")
-        return results.params
+            raise RefitError("did not converge", "Try another seed or number of folds")
+        return np.linalg.solve(r, start + results.params * scale * root)
 
     def loss(self, y: Floats, predicted: Floats) -> Floats:
         return (y - predicted) * (self.q - (y < predicted))
@@ -129,7 +134,8 @@ class Likelihood(Estimator):
             raise RefitError(
                 "did not converge",
                 "Look for a term that predicts the outcome perfectly on those rows, such as a rare "
-                "level, and drop or pool it; or pass results fitted with a larger maxiter",
+                "level, and drop or pool it. Otherwise rescale very large columns, or pass results "
+                "fitted with a larger maxiter",
             )
         return results.params
 

@@ -18,8 +18,8 @@ from gareg.sample.base import is_name
 
 _MODELS = "OLS, WLS, Logit, Probit, Poisson, GLM or QuantReg"
 _PLAIN_RESULTS = ("Regression", "OLS", "Logit", "Probit", "Poisson", "GLM", "QuantReg")
-_OPTIONS = ("maxiter", "start_params", "tol", "gtol", "xtol", "ftol", "pgtol", "factr", "avextol")
-_OPTIONS += ("ridge_factor", "maxfun", "min_method")
+_TOLERANCES = ("tol", "gtol", "xtol", "ftol", "pgtol", "factr", "avextol")
+_OPTIONS = ("maxiter", "maxfun", "start_params", "ridge_factor", "min_method", *_TOLERANCES)
 
 
 @dataclass(frozen=True)
@@ -41,6 +41,15 @@ class Source:
 
     def per_row(self, argument: Any, role: str) -> Any:
         """A column of the model's data, or given values, less any rows that it dropped."""
+        values = self._aligned(argument, role)
+        if gaps := np.count_nonzero(pd.isna(np.asarray(values))):
+            raise GaregError(
+                f"{role} is missing in {gaps:,} of the model's {len(self.index):,} rows. Fill the "
+                "gaps, or make the model without those rows."
+            )
+        return values
+
+    def _aligned(self, argument: Any, role: str) -> Any:
         if is_name(argument):
             frame = getattr(self.model.data, "frame", self.model.data.orig_exog)
             if isinstance(frame, np.ndarray):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +17,7 @@ _WELL_POSED = 1e-5  # The least share of any direction's sum of squares that tra
 
 def independent(x: Floats) -> tuple[Ints, Floats]:
     """The columns that earlier ones do not span, and the R of their QR decomposition."""
-    r = np.linalg.qr(x, mode="r")
+    r: Any = np.linalg.qr(x, mode="r")
     lengths, columns = np.linalg.norm(r, axis=0), np.arange(x.shape[1])
     while (spanned := np.abs(r.diagonal()) <= _SPANNED * lengths[columns[: len(r)]]).any():
         first = spanned.argmax()

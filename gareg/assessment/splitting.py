@@ -18,8 +18,8 @@ from gareg.splits import Blocks, GivenFolds, Holdout, Layout, Rolling, Scheme
 
 
 def sample_of(source: Source, scheme: Scheme, cluster: Any) -> MemorySample:
-    """The model's rows as a sample whose response is each row's position in the model."""
-    frame = pd.DataFrame({"position": np.arange(len(source.index), dtype=float)}, source.index)
+    """The model's rows of positive weight, as a sample. Its response is a mere placeholder."""
+    frame = pd.DataFrame({"_row_": np.arange(len(source.index), dtype=float)}, source.index)
     if isinstance(scheme, Holdout) and scheme.test is not None:
         raise GaregError(
             "assess cannot use a test frame. Make the model on all rows, and pass "
@@ -33,7 +33,7 @@ def sample_of(source: Source, scheme: Scheme, cluster: Any) -> MemorySample:
         frame[cluster] = source.per_row(cluster, "cluster")
     elif cluster is not None:
         cluster = source.per_row(cluster, "cluster")
-    request = Request("position ~ 1", {}, source.data.weights, cluster, (), scheme, "raise")
+    request = Request("_row_ ~ 1", {}, source.data.weights, cluster, (), scheme, "raise")
     return in_memory(frame, request)
 
 
