@@ -3,10 +3,12 @@
 from gareg import simulate
 from gareg.api import fit
 from gareg.assessment import Assessment, assess
+from gareg.comparison import Comparison, compare
 from gareg.effects.effect import effect
 from gareg.effects.results import EffectResults
 from gareg.errors import GaregError, GaregWarning
 from gareg.generalization.tails import Bounded, Heavy
+from gareg.loading import load
 from gareg.optimal import OptimalK, optimal_k
 from gareg.penalties.bridge import Bridge
 from gareg.penalties.group import Group
@@ -20,6 +22,7 @@ __all__ = [
     "Assessment",
     "Bounded",
     "Bridge",
+    "Comparison",
     "ConstrainedLasso",
     "EffectResults",
     "ElasticNet",
@@ -35,8 +38,10 @@ __all__ = [
     "Results",
     "Rolling",
     "assess",
+    "compare",
     "effect",
     "fit",
+    "load",
     "optimal_k",
     "show_progress",
     "simulate",

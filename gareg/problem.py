@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from gareg.arrays import Floats, Ints, Mask
 from gareg.moments import Block, Forms, Rows, submatrix
+from gareg.runtime import lazy
 from gareg.solvers.cholesky import ALIASED, Factor
 
 _CONSTANT = 1e-14  # A spread under this share of the mean is rounding.
@@ -89,7 +89,7 @@ class Problem:
             rows[:, -1] = rows @ slopes
         return replace(self, c=products[:-1], yy=max(float(products @ slopes), 0.0), rows=rows)
 
-    @cached_property
+    @lazy
     def factor(self) -> Factor:
         """The factored Gram matrix, for least squares."""
         return Factor(self.subgram(np.arange(self.p)))

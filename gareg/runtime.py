@@ -11,7 +11,7 @@ from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import cache
-from typing import TypeVar
+from typing import Any, Generic, TypeVar, cast
 
 import scipy.linalg  # noqa: F401  (loads SciPy's own BLAS, so that the controller finds it)
 from threadpoolctl import ThreadpoolController
@@ -46,6 +46,18 @@ _process = _Process()
 _job: ContextVar[_Job | None] = ContextVar("job", default=None)
 _in_step: ContextVar[bool] = ContextVar("in_step", default=False)
 _controller = cache(ThreadpoolController)
+
+
+class lazy(Generic[R]):
+    """`functools.cached_property` without the lock that Python 3.11 shares between instances."""
+
+    def __init__(self, compute: Callable[[Any], R]) -> None:
+        self._compute, self.__doc__ = compute, compute.__doc__
+
+    def __get__(self, instance: Any, owner: type) -> R:
+        if instance is None:
+            return cast(R, self)
+        return instance.__dict__.setdefault(self._compute.__name__, self._compute(instance))
 
 
 def show_progress(on: bool = True) -> None:

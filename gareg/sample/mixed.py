@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from scipy import sparse
 
 from gareg.arrays import Floats, Ints
 from gareg.moments import Forms, Moments, Rows
+from gareg.runtime import lazy
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ class Sums:
             self._shift[rows.dense_columns], z = rows.dense.centred()
             self._parts = [(rows.dense_columns, z), (rows.sparse_columns, rows.dummies)]
 
-    @cached_property
+    @lazy
     def _squared(self) -> list[Any]:
         return [
             (columns, z.power(2) if sparse.issparse(z) else z * z) for columns, z in self._parts

@@ -6,14 +6,14 @@ import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from gareg.arrays import Floats, Ints
 from gareg.moments import Block, Moments, Rows
-from gareg.runtime import each
+from gareg.runtime import each, lazy
 from gareg.sample.base import Chunk, R, Sample
 from gareg.sample.memory import MemorySample
 from gareg.sample.mixed import Sums
@@ -79,12 +79,12 @@ class Store(ABC):
         inside = np.any([(run.start <= block) & (block < run.stop) for run in blocks], axis=0)
         return int(np.count_nonzero(np.bincount(clusters[inside])))
 
-    @cached_property
+    @lazy
     def edges(self) -> Ints:
         """Where each block starts, among rows sorted by block."""
         return np.append(0, np.cumsum(self.counts))
 
-    @cached_property
+    @lazy
     def _pairs(self) -> tuple[Ints, Ints]:
         return self.sample.cluster_blocks(self.layout)
 

@@ -1,11 +1,11 @@
 """Held-out curves from the errors of each block: over all blocks, and without each one."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from gareg.arrays import Floats
+from gareg.runtime import lazy
 
 
 @dataclass(frozen=True)
@@ -15,11 +15,11 @@ class BlockErrors:
     errors: Floats
     weights: Floats
 
-    @cached_property
+    @lazy
     def mean(self) -> Floats:
         return self.weights @ self.errors / self.weights.sum()
 
-    @cached_property
+    @lazy
     def se(self) -> Floats:
         """The standard error of the mean, between blocks, as in glmnet."""
         spread = self.weights @ np.square(self.errors - self.mean) / self.weights.sum()

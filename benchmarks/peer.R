@@ -1,0 +1,24 @@
+# Time cv.glmnet on the files in a folder: Rscript peer.R NAME FOLDER.
+suppressMessages({library(glmnet); library(jsonlite)})
+arguments <- commandArgs(trailingOnly = TRUE)
+read <- function(part) {
+  file <- file.path(arguments[2], part)
+  readBin(file, "double", file.size(file) / 8)
+}
+y <- read("y")
+folds <- read("folds") + 1
+x <- matrix(read("x"), nrow = length(y))
+if (arguments[1] == "glmnet-sparse") {
+  x <- cbind(sparse.model.matrix(~ factor(read("groups")))[, -1], x)
+}
+alpha <- switch(arguments[1], "glmnet-ridge" = 0, "glmnet-net" = 0.5, 1)
+times <- c()
+while (length(times) == 0 || (sum(times) < 3 && length(times) < 30)) {
+  start <- Sys.time()
+  cv <- cv.glmnet(x, y, foldid = folds, alpha = alpha)
+  times <- c(times, as.numeric(Sys.time() - start, units = "secs"))
+}
+cat(toJSON(list(seconds = median(if (length(times) > 1) times[-1] else times),
+                alpha = cv$lambda.min, error = min(cv$cvm),
+                coefs = as.numeric(coef(cv, s = "lambda.min"))[-1]),
+           digits = NA, auto_unbox = TRUE), "\n")
