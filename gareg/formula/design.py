@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from types import MappingProxyType
 from typing import Any
@@ -187,7 +187,7 @@ def _numbers(rows: Rows, name: str) -> Any:
     value = rows.table.read(name)
     if isinstance(value, Coded):
         # Odd cells do not matter in rows that are left out.
-        value = Coded(np.where(rows.complete, value.codes, -1), value.levels, value.kind)[:]
+        value = replace(value, codes=np.where(rows.complete, value.codes, -1))[:]
     return numeric(value, f"Column {name!r}, which was numeric in the fit,")[None]
 
 

@@ -12,6 +12,8 @@ from gareg.errors import GaregError, warn
 from gareg.formula import functions
 from gareg.formula.expressions import ROW_WISE
 from gareg.formula.frames import Table
+from gareg.formula.layout import check_size
+from gareg.formula.syntax import MAX_COLUMNS
 from gareg.formula.transforms import TRANSFORMS, State
 from gareg.formula.tree import Expression, Node
 from gareg.formula.values import Coded, coded, count_rows, gaps, numeric, take
@@ -191,6 +193,13 @@ def _row_wise(function: Callable[[Ints], Any], whole: Any) -> bool:
     return True
 
 
+def _labels(cells: Any, name: str) -> Coded:
+    """Code numbers or dates, unless there are too many to be worth making labels of."""
+    if len(cells) > MAX_COLUMNS and (count := len(pd.unique(cells))) > MAX_COLUMNS:
+        check_size(count, len(cells), lambda: (count, name))
+    return coded(cells, repr(name))
+
+
 class Rows:
     """The rows of a frame that have no gap in the `required` columns.
 
@@ -255,7 +264,7 @@ class Rows:
         if tree not in self._values:
             if as_labels and tree.kind == "column" and self._holds_numbers(tree.what):
                 # Coded as they are stored, since floats would merge large IDs.
-                value = coded(self.kept(self.table.cells(tree.what)), _subject(tree))
+                value = _labels(self.kept(self.table.cells(tree.what)), expression.name)
             else:
                 value = evaluator.guarded(expression.name, evaluator.value, tree)
                 if isinstance(value, list):
@@ -268,5 +277,5 @@ class Rows:
         if as_labels and not isinstance(value := self._values[tree], Coded):
             if value.ndim > 1:
                 raise GaregError(f"{expression.name!r:.80} has several columns. C() takes one.")
-            self._values[tree] = coded(value, _subject(tree))
+            self._values[tree] = _labels(value, expression.name)
         return self._values[tree]

@@ -113,7 +113,7 @@ def _describe(expression: Expression, value: Any, n: int) -> Seen:
         if not value.size:
             raise GaregError(f"The term {expression.name!r} has no columns. Remove it.")
         return Seen(width=value.size // len(value))
-    if (count := len(value.levels)) > MAX_COLUMNS + 1:
+    if (count := len(value.levels)) > MAX_COLUMNS:
         check_size(count, n, lambda: (count, expression.name))
     return Seen(0, value.kind, value.levels, value.order)
 

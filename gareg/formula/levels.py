@@ -1,6 +1,7 @@
 """The levels of a categorical factor, merged over partitions and checked for misread data."""
 
 import graphlib
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain, pairwise
@@ -57,7 +58,8 @@ def merge_levels(expression: Expression, parts: Sequence[Seen], n: int, dotted: 
         remedy = f" If its values are categories, write C({spelt})"
         remedy += f"; to leave it out, write '- {spelt}'." if dotted else "."
         if "text" in kinds:
-            check_text(levels, f"Column {name!r}", remedy)
+            column = list(dict.fromkeys(chain.from_iterable(part.order for part in parts)))
+            check_text(levels, column, f"Column {name!r}", remedy)
         if any(part.width for part in parts):
             raise GaregError(f"{name!r} is numeric in some partitions only. Give it one dtype.")
         if dotted and (len(levels) == n > 2 or len(levels) > max(0.9 * n, 20)):
@@ -80,17 +82,18 @@ def _given_levels(expression: Expression) -> list[Any]:
 
 
 def warn_of_spellings(levels: dict[str, Sequence[Any]]) -> None:
-    """Issue one warning for all levels that differ only in case or spacing."""
+    """Issue one warning for all levels that look like spellings of one label."""
     found = []
     for name, labels in levels.items():
         groups: dict[str, list[str]] = {}
         for label in labels:
             if isinstance(label, str):
-                groups.setdefault(" ".join(label.split()).casefold(), []).append(label)
+                folded = " ".join(unicodedata.normalize("NFKC", label).casefold().split())
+                groups.setdefault(folded.rstrip(".\0"), []).append(label)
         found += [f"{quote(group)} in {name}" for group in groups.values() if len(group) > 1]
     if found:
         warn(
-            f"Some levels differ only in case or spacing, and count as different: "
+            "Some levels look like spellings of one label, but count as different: "
             f"{'; '.join(found[:5])}. To merge them, clean the column with "
-            ".str.strip().str.lower()."
+            ".str.normalize('NFKC').str.strip(' .').str.lower()."
         )

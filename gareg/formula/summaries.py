@@ -8,6 +8,7 @@ import numpy as np
 from gareg.arrays import Floats, Ints
 
 MAX_DISTINCT = 2**16
+_CHUNK = 2**15
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,7 +123,9 @@ class Quadrature:
 
     @classmethod
     def of(cls, x: Floats, degree: int) -> "Quadrature":
-        """The Gauss rule of `x` that is exact for products of polynomials up to `degree`."""
+        """A rule for `x` that is exact for products of polynomials up to `degree`."""
+        if len(x) > _CHUNK:
+            return cls.merge([cls.of(x[i : i + _CHUNK], degree) for i in range(0, len(x), _CHUNK)])
         alpha, beta = cls(x[0], x - x[0], np.ones(len(x))).recurrence(degree)
         points, vectors = np.linalg.eigh(np.diag(alpha) + np.diag(beta, -1))
         return cls(x[0], points, len(x) * vectors[0] ** 2)

@@ -34,8 +34,8 @@ _GAP_TEXT = re.compile(r"\W+|\.[a-z]|#.*|n\.?/?a\.?n?|null|none|missing|-?inf", 
 class Coded:
     """Cells as positions in `levels`, with -1 for a gap.
 
-    `kind` is "flag", "number", "date", "text" or "category". `order` lists all the categories of
-    a Categorical, whether in use or not.
+    `kind` is "flag", "number", "date", "text" or "category". `order` lists the levels of the
+    whole column, or all the categories of a Categorical, whether in use or not.
     """
 
     codes: Ints
@@ -82,6 +82,8 @@ def count_rows(count: int) -> str:
 
 def plain(cell: Any) -> Any:
     """One Python value for all the ways to store a cell; None for a gap."""
+    if type(cell) is int:
+        return cell
     if isinstance(cell, str):
         return str(cell) if cell.strip() else None
     if isinstance(cell, datetime.date | np.datetime64):
@@ -92,7 +94,7 @@ def plain(cell: Any) -> Any:
         cell = cell.item()
     if isinstance(cell, int):
         return cell
-    if isinstance(cell, Real | Decimal):
+    if isinstance(cell, (float, Decimal, Real)):
         number = float(cell)
         if number != number:
             return None
@@ -130,7 +132,7 @@ def coded(cells: Any, what: str) -> Coded:
     if isinstance(cells, Coded):
         return cells
     if isinstance(cells, pd.Series):
-        cells = cells.array
+        cells = cells_of(cells)
     if isinstance(cells, np.ndarray) and cells.dtype == bool:
         return Coded(cells.astype(np.intp), [False, True], "flag")
     categorical = isinstance(cells, pd.Categorical)
@@ -153,7 +155,7 @@ def coded(cells: Any, what: str) -> Coded:
     codes = np.array([*(position.get(level, -1) for level in found), -1], np.intp)[codes]
     if categorical:
         return Coded(codes, levels, "category", levels)[:]
-    return Coded(codes, levels, _kind(levels))
+    return Coded(codes, levels, _kind(levels), levels)
 
 
 def _factorize(cells: Any) -> tuple[Ints, Any]:
@@ -200,7 +202,7 @@ def numeric(value: Any, what: str) -> Floats:
         return np.asarray(value, dtype=float)
     odd = [level for level in value.levels if not isinstance(level, int | float)]
     if odd:
-        check_text(value.levels, what)
+        check_text(value.levels, value.order, what)
         raise GaregError(
             f"{what} must be numeric, but holds text such as {quote(odd, 3)}. Convert it with "
             f"pd.to_numeric, or compare it to get a 0/1 column, as in (column == {odd[0]!r:.40})."
@@ -219,8 +221,11 @@ def date_error(what: str) -> GaregError:
     )
 
 
-def check_text(levels: Sequence[Any], what: str, other: str = "") -> None:
-    """Refuse text that is mostly numbers or dates, which pandas was not told how to read."""
+def check_text(levels: Sequence[Any], column: Sequence[Any], what: str, other: str = "") -> None:
+    """Refuse text that is mostly numbers or dates, which pandas was not told how to read.
+
+    The cells at fault are sought among the levels of the whole `column`, dropped rows included.
+    """
     cells = [str(level).strip() for level in levels[:: 1 + len(levels) // 2000]]
     cells = [cell for cell in cells if not _GAP_TEXT.fullmatch(cell)]
     if not cells:
@@ -231,8 +236,8 @@ def check_text(levels: Sequence[Any], what: str, other: str = "") -> None:
             f"pd.to_datetime and derive a number, as in I(date.dt.year).{other}"
         )
     if 2 * sum(bool(_NUMBER_TEXT.fullmatch(cell[:60])) for cell in cells) >= len(cells):
-        parsed = pd.to_numeric(pd.Series(levels, dtype=object), errors="coerce")
-        odd = [level for level, bad in zip(levels, parsed.isna(), strict=True) if bad]
+        parsed = pd.to_numeric(pd.Series(list(map(str, column)), dtype=object), errors="coerce")
+        odd = [level for level, bad in zip(column, parsed.isna(), strict=True) if bad]
         raise GaregError(
             f"{what} holds numbers as text, with cells such as {quote(odd or levels)}. Read it "
             "with pd.read_csv(..., na_values=, decimal=, thousands=) to suit the file, or strip "

@@ -166,6 +166,18 @@ def test_near_duplicate_levels_warn_once():
     assert len(caught) == 1
 
 
+@pytest.mark.parametrize("twin", ["café.", "cafe\u0301", "ｃａｆé", "café\xa0"])
+def test_spellings_that_look_alike_warn(twin):
+    with pytest.warns(GaregWarning, match="spellings of one label"):
+        learned("y ~ g", DATA.assign(g=["café", twin, "A+", "A-"] * 30))
+
+
+@pytest.mark.parametrize("text", ["y ~ v", "y ~ log(v)"])
+def test_an_odd_cell_in_a_dropped_row_is_quoted(text):
+    with pytest.raises(GaregError, match=r"such as '\(USD\)'\."):
+        learned(text, pd.DataFrame({"y": [None, 1, 2], "v": ["(USD)", "1.5", "2"]}))
+
+
 @pytest.mark.parametrize("gap", ["x", "z", "y"])
 @pytest.mark.parametrize(
     "term", ["center(x)", "standardize(x)", "bs(x, 5)", "cr(x, 4)", "poly(x, 2)", "I(x > 1)"]

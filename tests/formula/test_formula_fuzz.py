@@ -1,5 +1,6 @@
 """Random strings and frames give a finite design or a GaregError."""
 
+import warnings
 from contextlib import suppress
 from decimal import Decimal
 
@@ -78,7 +79,7 @@ def odd_frame(rng):
     for name in rng.choice(frame.columns, 3):
         cells = pick(rng, CELLS)
         series = pd.Series([pick(rng, cells) for _ in range(n)], dtype=object)
-        with suppress(TypeError, OverflowError):
+        with suppress(TypeError, OverflowError), warnings.catch_warnings(action="ignore"):
             series = pick(rng, [series.copy, series.infer_objects, series.convert_dtypes])()
             series = series.astype("category") if rng.random() < 0.15 else series
         frame[name] = series

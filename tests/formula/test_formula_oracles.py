@@ -50,6 +50,12 @@ def test_cubic_splines_extend_as_patsys(term):
     assert_allclose(rebuilt(learned(f"y ~ {term}", frame)[0], new), expected, atol=1e-11)
 
 
+def test_poly_is_orthonormal_on_many_skewed_rows():
+    x = np.sort(np.random.default_rng(0).lognormal(size=100_000))
+    basis = matrix("y ~ poly(x, 8)", pd.DataFrame({"x": x, "y": len(x) ** -0.5}))
+    assert_allclose(basis.T @ basis, np.eye(9), atol=1e-8)
+
+
 def test_splines_on_tied_knots_sum_to_one_with_exact_zeros():
     frame = pd.DataFrame({"x": [0.1] * 20 + [0.3, 0.7] + [0.9] * 20, "y": 0.0})
     basis = matrix("y ~ bs(x, 8, include_intercept=True)", frame).iloc[:, :-1].to_numpy()

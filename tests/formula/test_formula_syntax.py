@@ -262,3 +262,8 @@ def test_find_takes_terms_as_typed():
 def test_an_oversized_design_is_refused(text, n, message):
     with pytest.raises(GaregError, match=message):
         gareg.fit(text, wide(n, 500))
+
+
+def test_a_factor_with_too_many_levels_is_refused():
+    with pytest.raises(GaregError, match=r"widest term is 'C\(x0\)', with 250,000"):
+        gareg.fit("y ~ C(x0)", wide(250_000, 2))
