@@ -19,6 +19,7 @@ font-size:1.1em}
 & td{white-space:nowrap}
 & th{font-weight:400}
 & thead{border:0}
+& thead th+th{min-width:4em}
 & thead th+th:nth-last-child(-n+2){min-width:5.5em}
 & thead th{padding:.35em .6em;border-bottom:1px solid #888;font-weight:600;
 vertical-align:bottom}
@@ -71,7 +72,8 @@ def _cell(cell: Cell, column: tuple[int, int]) -> str:
     if not cell.decimal:
         return f"<td{_inset(inset)}>{_text(cell.text)}</td>"
     whole, tail = map(_text, layout.at_point(cell))
-    return f'<td>{whole}<span style="width:{longest}ch">{tail}</span></td>'
+    room = max(longest - 0.5, 0)  # The point is half as wide as a digit.
+    return f'<td>{whole}<span style="width:{room}ch">{tail}</span></td>'
 
 
 def _table(table: Table) -> str:

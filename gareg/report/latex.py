@@ -8,6 +8,7 @@ from gareg.report.layout import Block, wrap
 from gareg.report.tables import Cell, Fact, Report
 
 _PAGE = 76  # Characters of small type on a line of the article class.
+_COLUMN = 15
 _LINES = 43  # A tabular cannot break across pages, so a longer one is continued in another.
 
 _GREEK = (
@@ -60,7 +61,7 @@ def _character(c: str) -> str:
 def render(report: Report) -> str:
     parts = [_facts(lines)] if (lines := layout.fact_lines(report)) else []
     for table in report.tables:
-        parts += [part for block in layout.blocks(table, _PAGE) for part in _block(block)]
+        parts += [part for block in layout.blocks(table, _PAGE, _COLUMN) for part in _block(block)]
     if report.title and lines:
         parts[0][1].insert(0, _across(4, "c", report.title, bold=True) + "[0.5ex]")
     parts[-1][1].append(r"\bottomrule")
@@ -137,7 +138,9 @@ def _block(block: Block) -> list[tuple[str, list[str]]]:
     columns = "l" + "r" * len(blank)
     if len(blank) <= 2:  # Set at the right in equal widths, so that such tables line up.
         columns = r"lr@{\extracolsep{0pt}}" + columns[2:]
-        last = [rf"\makebox[9em][r]{{{text}}}" for text in last]
+        last = [
+            rf"\makebox[{n / 2}em][r]{{{text}}}" for n, text in zip(block.widths, last, strict=True)
+        ]
     *title, title_end = map(escape, wrap(table.title, block.label_width))
     head = [r"\toprule", *(_row(line, *blank) for line in title)]
     head += [*(_row("", *line) for line in above), _row(title_end, *last), r"\midrule"]

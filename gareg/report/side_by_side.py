@@ -115,7 +115,7 @@ def report(lineup: Lineup, digits: int, stars: bool, limit: int | None) -> Repor
     words = {"Dep. Variable": [e.response for e in entries], "Method": [e.method for e in entries]}
     for title, texts in words.items():
         if len(set(texts)) > 1 and not all(map(str.endswith, lineup.entries, texts)):
-            below.append(Row(title, tuple(map(Cell, texts))))
+            below.append(Row(title, tuple(_words(text, title, sheet) for text in texts)))
     if any(entry.covariance for entry in entries):
         below.append(Row("Standard errors", tuple(Cell(entry.covariance) for entry in entries)))
         sheet.note(
@@ -160,6 +160,11 @@ def differences(lineup: Lineup) -> list[str]:
             "Give each the same cv, cluster and seed."
         ]
     return []
+
+
+def _words(text: str, title: str, sheet: Sheet) -> Cell:
+    """A cell cannot wrap, so a long name goes to a note."""
+    return Cell(text if len(text) <= 20 else f"see {sheet.note(f'{title}: {text}')}")
 
 
 def _coefficient(entry: Entry, name: str, sheet: Sheet, stars: bool) -> Cell:

@@ -13,7 +13,7 @@ _COLUMN = 13
 def render(report: Report) -> str:
     parts = [[line for facts in layout.fact_lines(report) for line in _facts(facts)]]
     parts += [_block(b) for table in report.tables for b in layout.blocks(table, PAGE, _COLUMN)]
-    lines = [line.center(PAGE) for line in wrap(report.title, PAGE) if line]
+    lines = [" " * ((PAGE - width(line)) // 2) + line for line in wrap(report.title, PAGE) if line]
     for part in filter(None, parts):
         lines += ["=" * PAGE, *part]
     lines.append("=" * PAGE)
