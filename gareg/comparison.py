@@ -168,6 +168,12 @@ def _statsmodels(fit: Any) -> Entry:
     names = [
         "Intercept" if name == "const" and "Intercept" not in own else str(name) for name in own
     ]
+    # A mixed model's `params` go on to variances, in other units than those of its summary.
+    names = names[: len(getattr(fit, "fe_params", names))]
+    coefs, bse, pvalues = (
+        _by_name(names, np.asarray(getattr(fit, part))[: len(names)]) if hasattr(fit, part) else {}
+        for part in ("params", "bse", "pvalues")
+    )
     figures = {"nobs": getattr(fit, "nobs", len(model.endog))}
     if math.isfinite(rsquared := getattr(fit, "rsquared", math.nan)):
         figures["rsquared"] = rsquared
@@ -175,15 +181,16 @@ def _statsmodels(fit: Any) -> Entry:
     weighted = any(
         np.ptp(getattr(model, w, 1.0)) for w in ("weights", "var_weights", "freq_weights")
     )
-    key = None if weighted else digest(np.asarray(model.endog, float), None)
-    entry = Entry(
-        type(model).__name__, str(model.endog_names), _by_name(names, fit.params), {}, figures, key
-    )
-    if not hasattr(fit, "bse"):  # As after fit_regularized.
-        return entry
-    bse, pvalues = _by_name(names, fit.bse), _by_name(names, fit.pvalues)
-    return replace(
-        entry, bse=bse, pvalues=pvalues, covariance=getattr(fit, "cov_type", "nonrobust")
+    return Entry(
+        type(model).__name__,
+        str(model.endog_names),
+        coefs,
+        {},
+        figures,
+        None if weighted else digest(np.asarray(model.endog, float), None),
+        bse=bse,
+        pvalues=pvalues,
+        covariance=getattr(fit, "cov_type", "nonrobust") if bse else "",
     )
 
 

@@ -149,7 +149,8 @@ def differences(lineup: Lineup) -> list[str]:
 
     if groups := split(lambda e: e.figures.get("nobs")):
         return [f"These fits used different rows, so their errors do not compare: {groups}."]
-    if groups := split(lambda e: e.rows_key):
+    unknown = any(entry.rows_key is None for entry in lineup.entries.values())
+    if groups := split(lambda e: e.rows_key) or (unknown and split(lambda e: e.response)):
         return [
             "These fits used different rows, weights or responses, so their errors do not "
             f"compare: {groups}."

@@ -88,6 +88,21 @@ def test_many_fits_and_many_rows(wide_fit, wage_fit):
     assert "nonwhite" in str(gareg.compare([wage_fit], zeros=True))
 
 
+def test_a_long_response_goes_to_a_note(wage_fit, wages):
+    name = "the_log_of_hourly_earnings_" * 4
+    other = smf.wls("wage ~ educ", wages, weights=wages.exper).fit()
+    table = gareg.compare([wage_fit, other], rename={"lwage": name})
+    assert max(map(len, str(table).splitlines())) <= 80
+    assert name in "".join(str(table).split())
+    assert "responses, so their errors do not compare" in prose(table)
+
+
+def test_a_mixed_model_gives_its_fixed_effects(wages):
+    mixed = smf.mixedlm("lwage ~ educ", wages, groups="exper").fit()
+    rows = gareg.compare([mixed]).to_frame().index
+    assert list(rows) == ["Intercept", "Intercept (s.e.)", "educ", "educ (s.e.)", "nobs"]
+
+
 def test_cautions_carry_over(empty_fit):
     text = prose(gareg.compare([empty_fit, empty_fit.baseline]))
     assert "cannot rank models" in text
