@@ -150,7 +150,7 @@ def differences(lineup: Lineup) -> list[str]:
     if groups := split(lambda e: e.figures.get("nobs")):
         return [f"These fits used different rows, so their errors do not compare: {groups}."]
     unknown = any(entry.rows_key is None for entry in lineup.entries.values())
-    if groups := split(lambda e: e.rows_key) or (unknown and split(lambda e: e.response)):
+    if groups := split(lambda e: e.rows_key) or split(lambda e: e.response if unknown else None):
         return [
             "These fits used different rows, weights or responses, so their errors do not "
             f"compare: {groups}."
