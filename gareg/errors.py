@@ -1,8 +1,11 @@
 """The package's error and warning, and the argument checks that raise them."""
 
 import math
+import traceback
 import warnings
 from collections.abc import Mapping
+from inspect import currentframe
+from itertools import takewhile
 from numbers import Integral, Real
 from typing import TypeVar
 
@@ -18,8 +21,12 @@ class GaregWarning(UserWarning):
 
 
 def warn(message: str) -> None:
-    """Issue a `GaregWarning`."""
-    warnings.warn(message, GaregWarning, stacklevel=2)
+    """Issue a `GaregWarning` that points at the user's line."""
+    modules = (
+        frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(currentframe())
+    )
+    depth = sum(1 for _ in takewhile(lambda name: name.partition(".")[0] == "gareg", modules))
+    warnings.warn(message, GaregWarning, stacklevel=depth + 1)
 
 
 def lookup(name: str, value: object, table: Mapping[str, T], others: str = "") -> T:

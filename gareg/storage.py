@@ -17,8 +17,7 @@ from typing import Any
 import numpy as np
 
 from gareg.errors import GaregError
-from gareg.formula.saving import _pack as pack
-from gareg.formula.saving import _unpack as unpack
+from gareg.formula.saving import pack, unpack
 
 FORMAT, VERSION = "gareg", 1
 PathLike = str | os.PathLike[str]

@@ -67,8 +67,9 @@ def test_singletons_vanishing_columns_and_unseen_groups():
 def test_groups_that_were_never_linked_have_no_prediction():
     data = panel().assign(year=lambda d: d.year + 100 * (d.unit >= 20))
     results = gareg.fit(FORMULA, data, absorb=["unit", "year"])
-    with pytest.warns(gareg.GaregWarning, match="never linked"):
+    with pytest.warns(gareg.GaregWarning, match="never linked") as caught:
         assert results.predict(data[:1].assign(year=2100)).isna().all()
+    assert caught[0].filename == __file__
 
 
 def test_weights_have_no_scale_and_zero_drops_a_row():

@@ -98,21 +98,25 @@ class Encoded:
         Which rows of the frame are used.
     n
         How many they are. The `rows` of the methods count among these.
-    y
-        The response in those rows, or None.
     sparse_columns
         The positions of the columns that `mixed` returns as a sparse matrix.
     """
 
     complete: Mask
     n: int
-    y: Floats | None
+    _y: Floats | None
     sparse_columns: Ints
     _p: int
     _index: Ints | None
     _runs: Sequence[Run]
     _blocks: Sequence[Block]
     _values: Mapping[str, Any]
+
+    @property
+    def y(self) -> Floats:
+        """The response in those rows, if it was encoded."""
+        assert self._y is not None
+        return self._y
 
     def dense(self, rows: slice | Ints) -> Floats:
         """Some rows as a new Fortran-ordered array, with the response as its last column."""
@@ -170,7 +174,7 @@ class Encoded:
 
     def _fill(self, rows: Any, blocks: Sequence[Block], skipped: Ints) -> Floats:
         m = len(range(self.n)[rows]) if isinstance(rows, slice) else len(rows)
-        out = np.empty((self._p - len(skipped) + (self.y is not None), m))
+        out = np.empty((self._p - len(skipped) + (self._y is not None), m))
 
         def place(start: int, width: int) -> Floats:
             start -= int(skipped.searchsorted(start)) if len(skipped) else 0
@@ -188,6 +192,6 @@ class Encoded:
                 columns, values = chunk.entries(block)
                 target.fill(0.0)
                 target[columns, np.arange(m)] = values
-        if self.y is not None:
-            out[-1] = self.y[rows]
+        if self._y is not None:
+            out[-1] = self._y[rows]
         return out.T

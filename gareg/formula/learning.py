@@ -18,6 +18,7 @@ from gareg.formula.layout import Factor, check_size, codings
 from gareg.formula.levels import Seen, merge_levels, warn_of_spellings
 from gareg.formula.parsing import Formula
 from gareg.formula.saving import Recipe
+from gareg.formula.summaries import Tally
 from gareg.formula.syntax import MAX_COLUMNS
 from gareg.formula.transforms import TRANSFORMS, State
 from gareg.formula.tree import Expression, Node
@@ -49,7 +50,11 @@ class _Task:
     first: bool
 
     def on_frame(self, required: Sequence[str], frame: pd.DataFrame) -> _Survey:
-        return self.on_rows(Rows(frame, required, None), None)
+        survey = self.on_rows(Rows(frame, required, None), None)
+        for text, summary in survey.summaries.items():
+            if isinstance(summary, Tally):  # What leaves a partition must not grow with its rows.
+                survey.summaries[text] = summary.pooled()
+        return survey
 
     def on_rows(self, rows: Rows, states_from: Mask | None) -> _Survey:
         survey = _Survey(rows.n, rows.offered, rows.gaps)

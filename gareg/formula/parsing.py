@@ -89,7 +89,7 @@ def parse(
     namespace
         Where to find the user's functions and constants.
     extra
-        More terms for the right-hand side, added if absent.
+        More terms for the right-hand side, added if absent. Their columns stay out of '.'.
 
     Examples
     --------
@@ -122,13 +122,16 @@ def parse(
     response_key = next(iter(outcome.terms))
     response = expression(response_key)
     outcomes = response.tree.columns()
+    added = [pair for source in extra for pair in parser.read(source).terms.items()]
     hidden = {*outcomes, *map(str, exclude)}
+    hidden.update(
+        name for _, term in added for key in term for name in expression(key).tree.columns()
+    )
     parser.dot = [name for name in headers.position if name not in hidden]
     predictors = parser.read(right)
     terms = predictors.terms
-    for source in extra:
-        for identity, term in parser.read(source).terms.items():
-            terms.setdefault(identity, term)
+    for identity, term in added:
+        terms.setdefault(identity, term)
 
     # Removed terms are checked too: a misspelt one would silently stay in the model.
     headers.locate(sorted(parser.typed.difference(headers.position)))

@@ -36,7 +36,7 @@ class Recipe:
         return arrange(self.terms, self.intercept, self.factors, self.names, n)
 
 
-def _pack(value: Any) -> Any:
+def pack(value: Any) -> Any:
     """A level or a constant as JSON: scalars as they are, all else as [tag, *parts]."""
     if isinstance(value, np.generic | datetime.date | datetime.timedelta):
         value = value.item() if isinstance(value, np.floating) else plain(value)
@@ -54,17 +54,17 @@ def _pack(value: Any) -> Any:
         case pd.Period():
             return ["period", str(value.start_time), value.freqstr]
         case pd.Interval():
-            return ["interval", _pack(value.left), _pack(value.right), value.closed]
+            return ["interval", pack(value.left), pack(value.right), value.closed]
         case tuple():
-            return ["tuple", *map(_pack, value)]
+            return ["tuple", *map(pack, value)]
         case np.ndarray():
-            return ["array", *map(_pack, value)]
+            return ["array", *map(pack, value)]
         case pd.Series():
-            return ["series", _pack(list(value.index)), _pack(list(value))]
+            return ["series", pack(list(value.index)), pack(list(value))]
         case list() | range() | set() | frozenset() | pd.Index():
-            return ["list", *map(_pack, value)]
+            return ["list", *map(pack, value)]
         case dict() if type(value) is dict:
-            return ["dict", *map(_pack, value.items())]
+            return ["dict", *map(pack, value.items())]
     if callable(value):
         return ["function"]
     raise GaregError(
@@ -90,9 +90,9 @@ _UNPACK: dict[str, Callable[..., Any]] = {
 }
 
 
-def _unpack(data: Any) -> Any:
+def unpack(data: Any) -> Any:
     if isinstance(data, list):
-        return _UNPACK[data[0]](*map(_unpack, data[1:]))
+        return _UNPACK[data[0]](*map(unpack, data[1:]))
     return _checked(data, (bool, int, float, str, type(None)))
 
 
@@ -121,10 +121,10 @@ def to_json(recipe: Recipe) -> dict[str, Any]:
             entry["name"] = recipe.names[key]
         if factor is None:
             return entry
-        entry["constants"] = {k: _pack(v) for k, v in factor.expression.constants.items()}
+        entry["constants"] = {k: pack(v) for k, v in factor.expression.constants.items()}
         if not factor.levels:
             return entry | {"width": factor.width}
-        entry["levels"] = [_pack(level) for level in factor.levels]
+        entry["levels"] = [pack(level) for level in factor.levels]
         contrasts = [
             [list(c.suffixes), c.matrix.tolist()] for c in factor.codings if c.matrix is not None
         ]
@@ -133,7 +133,7 @@ def to_json(recipe: Recipe) -> dict[str, Any]:
     return {
         "formula": recipe.text,
         "intercept": recipe.intercept,
-        "variables": [_pack(label) for label in recipe.variables],
+        "variables": [pack(label) for label in recipe.variables],
         "factors": [describe(key) for key in keys],
         "terms": [[position[key] for key in term] for term in recipe.terms],
         "states": {
@@ -145,7 +145,7 @@ def to_json(recipe: Recipe) -> dict[str, Any]:
 
 def from_json(state: Any, functions: Mapping[str, Callable[..., Any]]) -> Recipe:
     """The inverse of `to_json`. Anything unexpected in `state` raises."""
-    variables = tuple(map(_unpack, _checked(state["variables"], list)))
+    variables = tuple(map(unpack, _checked(state["variables"], list)))
     columns = set(map(str, variables))
     keys, names, factors = [], {}, {}
     for entry in state["factors"]:
@@ -158,7 +158,7 @@ def from_json(state: Any, functions: Mapping[str, Callable[..., Any]]) -> Recipe
         else:
             name = _checked(entry["name"], str)
             ((key,),) = Parser(columns).read(f"({name})").terms.values()
-            saved = {text: _unpack(value) for text, value in entry["constants"].items()}
+            saved = {text: unpack(value) for text, value in entry["constants"].items()}
             expression = resolve(name, key.removeprefix(CODE), columns, functions, saved)
         keys.append(key)
         if name != key:
@@ -189,7 +189,7 @@ def from_json(state: Any, functions: Mapping[str, Callable[..., Any]]) -> Recipe
 def _factor(expression: Expression, entry: Mapping[str, Any]) -> Factor:
     if "levels" not in entry:
         return Factor(expression, range(MAX_COLUMNS + 1).index(_checked(entry["width"], int)))
-    levels = tuple(map(_unpack, _checked(entry["levels"], list)))
+    levels = tuple(map(unpack, _checked(entry["levels"], list)))
     if len(set(levels)) != len(levels):
         raise ValueError("a level appears twice")
     if not entry["contrasts"]:

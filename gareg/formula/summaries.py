@@ -50,9 +50,9 @@ class Spread:
 class Tally:
     """Sorted distinct values with their counts, and the exact extremes.
 
-    Beyond `MAX_DISTINCT` values, the fewest trailing bits are cleared that bring their number
-    under it. A part never needs more bits cleared than the whole, so the merged tally does not
-    depend on the partitioning.
+    A partition's tally is pooled: the fewest trailing bits are cleared that leave at most
+    `MAX_DISTINCT` values. A part never needs more bits cleared than the whole, so the merged
+    tally does not depend on the partitioning.
     """
 
     values: Floats
@@ -64,7 +64,11 @@ class Tally:
     @classmethod
     def of(cls, x: Floats) -> "Tally":
         values = np.sort(x) + 0.0
-        return cls._coarsen(values, np.ones(len(x), np.int64), values[0], values[-1], 0)
+        starts = np.flatnonzero(np.append(True, values[1:] != values[:-1]))
+        return cls(values[starts], np.diff(starts, append=len(x)), values[0], values[-1], 0)
+
+    def pooled(self) -> "Tally":
+        return self._coarsen(self.values, self.counts, self.low, self.high, self.cleared)
 
     @classmethod
     def merge(cls, parts: Sequence["Tally"]) -> "Tally":

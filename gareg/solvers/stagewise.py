@@ -83,4 +83,4 @@ def stagewise(
         rows[used : used + size] = gram_rows(batch)
         slots[batch] = np.arange(used, used + size)
         used += size
-    return counts * STEP
+    return counts.astype(float) * STEP

@@ -32,7 +32,7 @@ class BlockErrors:
     def others_se(self, lag: int) -> Floats:
         deviations = self.errors - np.median(self.errors[:: len(self.errors) // 16 + 1], axis=0)
         spread = self._average(deviations**2, lag) - self._average(deviations, lag) ** 2
-        count = _others(1.0 * (self.weights > 0.0), lag)[:, None]
+        count = _others(np.sign(self.weights), lag)[:, None]
         return np.sqrt(np.maximum(spread, 0.0) / np.maximum(count - 1.0, 1.0))
 
     def _average(self, values: Floats, lag: int) -> Floats:

@@ -5,12 +5,13 @@ from itertools import pairwise
 
 import numpy as np
 import pandas as pd
+import patsy
 import pytest
 from formula_kit import learned, random_formula, rebuilt, sample
 from numpy.testing import assert_allclose, assert_array_equal
 
 from gareg import GaregError
-from gareg.formula import learn_parts, parse
+from gareg.formula import learn, learn_parts, parse
 from gareg.formula.summaries import MAX_DISTINCT, Tally
 
 
@@ -96,10 +97,10 @@ def test_approximate_knots_are_close_and_ignore_the_partitioning(draw):
     rng = np.random.default_rng(0)
     x = rng.normal(size=300_000)
     x = {"normal": x, "heaped": np.maximum(x, 0), "heavy": np.exp(4 * x), "shifted": x + 1e9}[draw]
-    shares, whole = np.linspace(0.05, 0.95, 19), Tally.of(x)
+    shares, whole = np.linspace(0.05, 0.95, 19), Tally.of(x).pooled()
     assert MAX_DISTINCT / 4 < len(whole.values) <= MAX_DISTINCT
     for parts in (np.array_split(x, 7), np.split(np.sort(x), [1, 200_000])):
-        merged = Tally.merge([Tally.of(part) for part in parts])
+        merged = Tally.merge([Tally.of(part).pooled() for part in parts])
         assert_array_equal(merged.values, whole.values)
         assert_array_equal(merged.counts, whole.counts)
     knots = whole.quantiles(shares)
@@ -111,4 +112,12 @@ def test_approximate_knots_are_close_and_ignore_the_partitioning(draw):
 def test_knots_are_exact_up_to_the_limit():
     x = np.tile(np.random.default_rng(0).normal(size=MAX_DISTINCT), 2)
     shares = np.array([0.1, 1 / 3, 0.5])
-    assert_allclose(Tally.of(x).quantiles(shares), np.quantile(x, shares), rtol=1e-13)
+    assert_allclose(Tally.of(x).pooled().quantiles(shares), np.quantile(x, shares), rtol=1e-13)
+
+
+def test_knots_in_memory_are_exact_beyond_the_limit():
+    frame = pd.DataFrame(
+        np.random.default_rng(0).normal(size=(3 * MAX_DISTINCT, 2)), columns=["x", "y"]
+    )
+    encoded = learn(parse("y ~ bs(x, 6)", frame.columns, namespace={}), frame)[1]
+    assert_allclose(encoded.dense(slice(None))[:, :-1], patsy.bs(frame.x, 6), atol=1e-12)
