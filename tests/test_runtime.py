@@ -91,7 +91,7 @@ def test_the_bar_shows_only_for_long_work(quiet, on, shown, monkeypatch, capsys)
     gareg.show_progress(on)
     try:
         with runtime.working("waiting"):
-            list(runtime.each(time.sleep, [0.1, 0.1]))
+            list(runtime.each(time.sleep, [0.6, 0.6]))
     finally:
         gareg.show_progress(True)
     assert ("waiting" in capsys.readouterr().err) == shown
