@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from gareg.arrays import Floats, Ints
+from gareg.runtime import lazy
 
 
 @dataclass(frozen=True)
@@ -91,18 +92,16 @@ class Moments:
         level = forms.at(self.mean)
         return np.maximum(spread, 0.0) / self.weight + level * level
 
-    def correlate(self, form: Forms) -> Floats:
-        """The mean of ``z - centre`` times one function of z."""
-        shift, slopes = self.mean - form.centre, form.spread[0]
-        return self.cross @ slopes / self.weight + shift * (shift @ slopes)
+    def correlate(self, slopes: Floats, centre: Floats) -> Floats:
+        """For each row of `slopes`, the mean of ``(z - centre)·((z - centre) @ slopes)``."""
+        shift = self.mean - centre
+        return slopes @ self.cross / self.weight + (slopes @ shift)[:, None] * shift
 
     def second(self, columns: Ints, centre: Floats) -> Floats:
         """Mean cross-products of `columns` about `centre`, as a new array."""
         second = submatrix(self.cross, columns) / self.weight
         shift = (self.mean - centre)[columns]
-        if shift.any():
-            second += np.outer(shift, shift)
-        return second
+        return second + np.outer(shift, shift)
 
 
 @dataclass(frozen=True)
@@ -124,11 +123,11 @@ class Rows:
     def weight(self) -> float:
         return float(self.count if self.weights is None else self.weights.sum())
 
-    @property
+    @lazy
     def shares(self) -> Floats:
         """Weights that sum to 1, unless all are 0."""
         if self.weights is None:
-            return np.full(self.count, 1.0 / self.count)
+            return np.zeros(len(self.z)) + 1.0 / len(self.z)
         return self.weights / (self.weight or 1.0)
 
     def take(self, index: Any) -> Rows:
@@ -157,16 +156,26 @@ class Rows:
         return forms.at(self.z)
 
     def mean_square(self, forms: Forms) -> Floats:
-        values = self.values(forms)
-        return self.shares @ np.square(values, out=values)
+        values = forms.at(self.z)
+        values *= values
+        return self.shares @ values
 
-    def correlate(self, form: Forms) -> Floats:
-        weighted = self.shares * form.at(self.z)[:, 0]
-        return weighted @ self.z - weighted.sum() * form.centre
+    def correlate(self, slopes: Floats, centre: Floats) -> Floats:
+        z = self.z - centre
+        return (slopes @ z.T * self.shares) @ z
 
     def second(self, columns: Ints, centre: Floats) -> Floats:
-        z = (self.z[:, columns] - centre[columns]) * np.sqrt(self.shares)[:, None]
-        return z.T @ z
+        z = self.z[:, columns] - centre[columns]
+        return z.T * self.shares @ z
+
+
+@dataclass(frozen=True)
+class Wide:
+    """A training set with fewer rows than columns: some `spans` of Fortran-ordered rows."""
+
+    rows: Rows
+    spans: Sequence[slice]
 
 
 Block = Moments | Rows
+Training = Moments | Wide

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+import math
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
 from gareg.arrays import Floats, Ints, Mask
-from gareg.moments import Block, Forms, Rows, submatrix
+from gareg.moments import Forms, Training, Wide, submatrix
 from gareg.runtime import lazy
 from gareg.solvers.cholesky import ALIASED, Factor
+from gareg.solvers.scaling import CONSTANT, scale_columns
 
-_CONSTANT = 1e-14  # A spread under this share of the mean is rounding.
+_SINGULAR = 1e-10
 _GRAM_COLUMNS = 800  # Wide problems up to this size still get their whole Gram matrix.
 
 
@@ -38,6 +41,7 @@ class Problem:
     diagonal: Floats
     gram: Floats | None
     rows: Floats | None = None
+    _rhos: dict[bytes, float] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def p(self) -> int:
@@ -64,6 +68,36 @@ class Problem:
             return self.c - coefs @ self.gram[columns]
         assert self.rows is not None
         return (self.rows[:, -1] - coefs @ self.rows[:, columns].T) @ self.rows[:, :-1]
+
+    def gradient_ceiling(self, columns: Ints, coefs: Floats) -> Floats:
+        """A tight upper bound on ``abs(gradient)``, from single precision where that serves."""
+        assert self.rows is not None
+        residuals = self.rows[:, -1] - coefs @ self.rows[:, columns].T
+        sizes = np.linalg.norm(residuals, axis=1, keepdims=True) + 1e-300
+        ceiling = np.abs(self.rough_products(residuals / sizes))
+        if ceiling.max(axis=1).min() < 100.0 * self.roughness:
+            return np.abs(residuals @ self.rows[:, :-1])
+        return (ceiling + self.roughness) * sizes
+
+    def rough_products(self, vectors: Floats) -> Any:
+        """``vectors @ X`` in single precision, within `roughness` for vectors of length 1."""
+        return vectors.astype(np.float32) @ self._single
+
+    @property
+    def roughness(self) -> float:
+        # Rounding errors in a sum of n terms grow as its root; the factor leaves a wide margin.
+        return 2.0 * float(np.finfo(np.float32).eps) * math.sqrt(self.n + 4)
+
+    @lazy
+    def _single(self) -> Any:
+        assert self.rows is not None
+        return self.rows[:, :-1].astype(np.float32)
+
+    def rho(self, columns: Ints) -> float:
+        """The `least_eigenvalue` of G on `columns`. It is remembered, so it can be found early."""
+        if (key := columns.tobytes()) not in self._rhos:
+            self._rhos[key] = least_eigenvalue(self.subgram(columns))
+        return self._rhos[key]
 
     def error(self, columns: Ints, coefs: Floats) -> Floats:
         """The loss of each row of `coefs` on `columns`."""
@@ -133,27 +167,36 @@ class Scaling:
 
     def standardized(self, form: Floats) -> Floats:
         """The standardized coefficients of the model whose residual has slopes `form`."""
-        inverse = self.inverse[:-1]
-        return 0.0 - form[..., :-1] * self.inverse[-1] / np.where(inverse > 0.0, inverse, np.inf)
+        # A constant column's slope is 0, whatever it is divided by.
+        return 0.0 - form[..., :-1] * self.inverse[-1] / (self.inverse[:-1] + 1e-300)
+
+
+def least_eigenvalue(second: Floats) -> float:
+    """ρ of a matrix of mean cross-products: 0 if it is singular, inf if it is empty."""
+    if not len(second):
+        return math.inf
+    values = np.linalg.eigvalsh(second)
+    return float(values[0]) if values[0] > _SINGULAR * values[-1] else 0.0
 
 
 def is_constant(variance: Floats, mean: Floats) -> Mask:
     """Whether a spread is only rounding, whatever the units."""
-    return np.sqrt(variance) <= _CONSTANT * np.abs(mean)
+    return np.sqrt(variance) <= CONSTANT * np.abs(mean)
 
 
 def standardize(
-    train: Block, y_scale: float, intercept: bool, keep: Ints
+    train: Training, y_scale: float, intercept: bool, keep: Ints
 ) -> tuple[Problem, Scaling]:
-    """Centre and scale on the training rows, and partial out the columns `keep`.
-
-    Training sets arrive as `Rows` only when they are wide; those rows are overwritten.
-    """
-    if isinstance(train, Rows):
+    """Centre and scale on the training rows, and partial out the columns `keep`."""
+    if isinstance(train, Wide):
         return _from_rows(train, y_scale, intercept, keep)
     centre = train.mean if intercept else np.zeros(len(train.mean))
-    second = train.second(np.arange(len(centre)), centre)
-    inverse = _inverse_scales(second.diagonal(), centre, y_scale)
+    second = train.cross / train.weight
+    if not intercept:
+        second += np.outer(train.mean, train.mean)
+    variance = second.diagonal()
+    inverse = ~is_constant(variance, centre) / np.sqrt(variance + 1e-308)
+    inverse[-1] = 1.0 / y_scale
     second *= inverse
     second *= inverse[:, None]
     kept, loadings = keep, np.empty((len(centre), 0))
@@ -168,26 +211,16 @@ def standardize(
     return problem, Scaling(centre, inverse, kept, loadings)
 
 
-def _from_rows(train: Rows, y_scale: float, intercept: bool, keep: Ints) -> tuple[Problem, Scaling]:
-    width = train.z.shape[1]
-    z, centre, variance = np.asfortranarray(train.z), np.zeros(width), np.empty(width)
-    inverse, c = np.empty(width), np.empty(width)
-    root = np.sqrt(train.shares)[:, None]
-    step = max(1, 2**15 // train.count)
-    # Column strips that fit the cache, last first, so that the response is ready for `c`.
-    for stop in range(width, 0, -step):
-        strip = slice(max(0, stop - step), stop)
-        part = z[:, strip]
-        if intercept:
-            centre[strip], _ = Rows(part, train.weights).centred(scratch=True)
-        part *= root
-        variance[strip] = np.einsum("ij,ij->j", part, part)
-        last = y_scale if stop == width else None
-        inverse[strip] = _inverse_scales(variance[strip], centre[strip], last)
-        part *= inverse[strip]
-        c[strip] = z[:, -1] @ part
-    diagonal = variance * inverse * inverse
-    kept, loadings = keep, np.empty((width, 0))
+def _from_rows(train: Wide, y_scale: float, intercept: bool, keep: Ints) -> tuple[Problem, Scaling]:
+    source, weights = train.rows.z, train.rows.weights
+    runs = np.array([(span.start, span.stop) for span in train.spans])
+    shares = np.concatenate(
+        [(np.ones(len(source)) if weights is None else weights)[s] for s in train.spans]
+    )
+    z, stats = np.empty((len(shares), source.shape[1]), order="F"), np.empty((4, source.shape[1]))
+    scale_columns(source.T, runs, shares / shares.sum(), intercept, y_scale, z.T, stats)
+    centre, inverse, diagonal, c = stats
+    kept, loadings = keep, np.empty((len(centre), 0))
     if len(keep):
         kept, loadings = _regress(z[:, keep].T @ z, keep)
         z -= (loadings @ z[:, kept].T).T
@@ -195,16 +228,9 @@ def _from_rows(train: Rows, y_scale: float, intercept: bool, keep: Ints) -> tupl
         spanned = np.flatnonzero(diagonal[:-1] <= ALIASED)
         z[:, spanned], diagonal[spanned] = 0.0, 0.0
         c = z[:, -1] @ z
-    gram = z[:, :-1].T @ z[:, :-1] if width <= _GRAM_COLUMNS else None
-    problem = Problem(train.count, c[:-1], float(diagonal[-1]), diagonal[:-1], gram, z)
+    gram = z[:, :-1].T @ z[:, :-1] if len(c) <= _GRAM_COLUMNS else None
+    problem = Problem(len(z), c[:-1], float(diagonal[-1]), diagonal[:-1], gram, z)
     return problem, Scaling(centre, inverse, kept, loadings)
-
-
-def _inverse_scales(variance: Floats, centre: Floats, y_scale: float | None) -> Floats:
-    inverse = 1.0 / np.sqrt(np.where(is_constant(variance, centre), np.inf, variance))
-    if y_scale is not None:
-        inverse[-1] = 1.0 / y_scale
-    return inverse
 
 
 def _regress(products: Floats, keep: Ints) -> tuple[Ints, Floats]:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gareg.moments import Rows
+from gareg.moments import Rows, Wide
 from gareg.problem import standardize
 
 
@@ -17,7 +17,7 @@ def draw(n, p, seed=0, rho=0.5, signal=1.0, awkward=False):
 
 def problem_of(x, y, keep=()):
     rows = Rows(np.asfortranarray(np.column_stack([x, y]), dtype=float))
-    train = rows if x.shape[1] >= len(y) else rows.moments()
+    train = Wide(rows, [slice(0, len(y))]) if x.shape[1] >= len(y) else rows.moments()
     return standardize(train, y.std() or 1.0, True, np.array(keep, np.intp))[0]
 
 

@@ -11,8 +11,8 @@ import numpy as np
 
 from gareg.arrays import Floats, Ints
 from gareg.estimation.solved import Recipe, Solved
-from gareg.generalization.distance import least_eigenvalue
 from gareg.moments import Block, Forms, Moments
+from gareg.problem import least_eigenvalue
 from gareg.sample.stores import Store
 from gareg.tuning.rules import BIC, InSampleRule
 
@@ -80,8 +80,9 @@ MEASURES = (
 
 def distances(penalized: Floats, baseline: Floats, moment: Floats | float) -> list[Floats]:
     """The last three `MEASURES`, from standardized coefficients and ‖X_s'e_s/n_s‖∞."""
-    size, base_size = np.abs(penalized).sum(axis=-1), np.abs(baseline).sum(axis=-1)
-    squares = np.square(baseline - penalized).sum(axis=-1)
+    parts = np.abs([penalized, baseline, baseline - penalized])
+    parts[2] *= parts[2]
+    size, base_size, squares = np.add.reduce(parts, axis=-1)
     return [squares, 2.0 * moment * (base_size + size), 4.0 * moment * base_size]
 
 
@@ -125,23 +126,19 @@ class CrossValidation:
     ) -> Measured:
         """Residuals at each block's `choices`, and the split's measures at `point`."""
         solved, tests = scored.fit or self._fit(index)
-        scaling, y_scale = solved.scaling, self.recipe.y_scale
+        scaling, y_scale, both = solved.scaling, self.recipe.y_scale, np.array([point, -1])
         pair, test = (
-            solved.residuals.take([point, -1]),
+            solved.residuals.take(both),
             tests[0] if len(tests) == 1 else _union(tests),
         )
-        change = Forms(pair.columns, pair.slopes[1:] - pair.slopes[:1], pair.centre)
-        products = test.correlate(pair.take(slice(1, 2))) * scaling.inverse
-        moment = np.abs(products[:-1]).max(initial=0.0) / y_scale
-        penalized, baseline = scaling.standardized(pair.spread)
-        errors = scored.weights @ scored.errors[:, [point, -1]] / (test.weight or 1.0)
-        measures = [
-            solved.ete[point],
-            solved.ete[-1],
-            *errors,
-            test.mean_square(change)[0] / y_scale**2,
-        ]
-        union = ((penalized != 0.0) | (baseline != 0.0)).nonzero()[0]
+        slopes = pair.spread
+        coefs, change = scaling.standardized(slopes), slopes.copy()
+        change[0] -= change[1]
+        products = test.correlate(change, scaling.centre)
+        moment = np.abs(products[1] * scaling.inverse)[:-1].max(initial=0.0) / y_scale
+        errors = scored.weights @ scored.errors.take(both, axis=1) / (test.weight or 1.0)
+        apart = max(float(change[0] @ products[0]), 0.0) / y_scale**2
+        union = np.logical_or(coefs[0], coefs[1]).nonzero()[0]
         rho = 0.0
         if skip_rho or not test.weight:
             rho = math.inf
@@ -153,7 +150,15 @@ class CrossValidation:
                 pair if choice == point else solved.residuals.take([choice, -1])
                 for choice in choices
             ],
-            np.array(measures + distances(penalized, baseline, moment)),
+            np.array(
+                [
+                    solved.ete[point],
+                    solved.ete[-1],
+                    *errors.tolist(),
+                    apart,
+                    *distances(coefs[0], coefs[1], moment),
+                ]
+            ),
             Rho(rho, test.count, len(union)),
         )
 

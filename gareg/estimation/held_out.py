@@ -84,7 +84,8 @@ class Round:
                 singular.append(index)
             return found
 
-        measured = list(each(measure, range(len(self.scored)), threads=worth_threads(store)))
+        large = weights.size * store.sample.width**2 > 2e6 and store.sample.n > 1000
+        measured = list(each(measure, range(len(self.scored)), threads=large))
         errors = np.array([self.blocks.errors[np.arange(len(choices)), choices], self.baseline])
         unit = validation.recipe.y_scale**2
         losses = held_out_losses(

@@ -9,7 +9,6 @@ import numpy as np
 
 from gareg.arrays import Floats, Ints
 from gareg.estimation.solved import Recipe, Solved
-from gareg.generalization.distance import least_eigenvalue
 from gareg.moments import Forms
 from gareg.penalties.unpenalized import OLS
 from gareg.problem import Problem, standardize
@@ -52,7 +51,7 @@ class Reported:
         change, curvature, rho = (coefs[1] - coefs[0])[union], 0.0, 0.0
         if len(union) <= self.whole.n:
             gram = self.whole.subgram(union)
-            curvature, rho = max(float(change @ gram @ change), 0.0), least_eigenvalue(gram)
+            curvature, rho = max(float(change @ gram @ change), 0.0), self.whole.rho(union)
         norm, norms = float(np.linalg.norm(change)), float(np.linalg.norm(coefs, axis=1).sum())
         return {"norm": norm, "norms": norms, "curvature": curvature, "rho": rho}
 

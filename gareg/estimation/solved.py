@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from gareg.arrays import Floats, Ints
-from gareg.moments import Block, Forms
+from gareg.moments import Forms, Training
 from gareg.penalties.base import Path, Penalty
 from gareg.problem import Problem, Scaling, standardize
 from gareg.sample.stores import Store
@@ -45,7 +45,7 @@ class Recipe:
     lams: Floats = field(default_factory=lambda: np.zeros(1))
     own: Mapping[Blocks, Penalty] = field(default_factory=dict)
 
-    def standardize(self, train: Block) -> tuple[Problem, Scaling]:
+    def standardize(self, train: Training) -> tuple[Problem, Scaling]:
         return standardize(train, self.y_scale, self.intercept, self.keep)
 
     @property
@@ -58,12 +58,13 @@ class Recipe:
         baseline = self.baseline.path(problem, np.zeros(1))
         lams = self.lams[: len(self.lams) - self.ends_at_baseline]
         pieces = [self.own.get(blocks, self.penalty).path(problem, lams)] if len(lams) else []
-        path = Path.join(pieces + [baseline] * (1 + self.ends_at_baseline))
+        pieces += [baseline] * (1 + self.ends_at_baseline)
+        path = Path.join(pieces)
         return Solved(
             scaling,
             scaling.residuals(path.columns, path.coefs),
             path.df + len(scaling.kept),
-            problem.error(path.columns, path.coefs),
+            np.concatenate([piece.training_errors(problem) for piece in pieces]),
             path.converged,
         )
 

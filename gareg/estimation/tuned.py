@@ -90,9 +90,12 @@ def _run(
         solved, rounds = final(), [LeftOut.of(validations[0], problem, scaling)]
     else:
         count = store.layout.count
+        # The distances will want this eigenvalue, and an odd number of fits leaves a thread idle.
+        early = isinstance(recipe.baseline, OLS) and not len(recipe.keep)
         steps: list[Callable[[], Any]] = [final]
         steps += [partial(each.score, i) for each in validations for i in range(count)]
-        solved, *scored = each(lambda step: step(), steps, threads=worth_threads(store))
+        steps.append(lambda: early and problem.rho(problem.factor.columns))
+        solved, *scored, _ = each(lambda step: step(), steps, threads=worth_threads(store))
         rounds = [
             Round.of(v, scored[i * count : (i + 1) * count]) for i, v in enumerate(validations)
         ]

@@ -2,22 +2,10 @@
 
 import math
 
-import numpy as np
 import pandas as pd
 
-from gareg.arrays import Floats
 from gareg.generalization.bounds import Terms, labelled
 from gareg.records import Record
-
-_SINGULAR = 1e-10
-
-
-def least_eigenvalue(second: Floats) -> float:
-    """ρ of a matrix of mean cross-products: 0 if it is singular, inf if it is empty."""
-    if not len(second):
-        return math.inf
-    values = np.linalg.eigvalsh(second)
-    return float(values[0]) if values[0] > _SINGULAR * values[-1] else 0.0
 
 
 def distance_frame(record: Record, terms: Terms) -> pd.DataFrame:

@@ -8,7 +8,7 @@ from gareg.arrays import Floats
 from gareg.records import Losses
 
 _STEPS = 16  # |z|^ν is summed at ν = 1, 1 + 1/16, …, 2, which four square roots reach.
-_CHUNK = 16_384
+_CHUNK = 4096
 
 
 def power_sums(weights: Floats, weighted: Floats, means: Floats, unit_weight: float) -> Floats:
@@ -22,12 +22,11 @@ def power_sums(weights: Floats, weighted: Floats, means: Floats, unit_weight: fl
     for start in range(0, len(weights), _CHUNK):
         part = slice(start, start + _CHUNK)
         z = (weighted[:, part] - means[:, None] * weights[part]) * scale
-        power = np.abs(z)
-        step = np.sqrt(np.sqrt(np.sqrt(np.sqrt(power))))
-        for i in range(_STEPS):
-            sums[i] += power.sum(axis=1)
-            power *= step
-        sums[_STEPS:] += [part.sum(axis=1) for part in (power, power * z, power * power)]
+        powers = np.empty((_STEPS + 3, *z.shape))
+        step = np.sqrt(np.sqrt(np.sqrt(np.sqrt(np.abs(z, out=powers[0])))))
+        for i, factor in enumerate([step] * _STEPS + [z, z]):
+            np.multiply(powers[i], factor, out=powers[i + 1])
+        sums += powers.sum(axis=2)
     return sums
 
 

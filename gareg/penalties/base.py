@@ -43,34 +43,45 @@ class Setting:
 
 @dataclass(frozen=True)
 class Path:
-    """Solutions along a grid: one row of `coefs` per point, on the sorted `columns`."""
+    """Solutions along a grid: one row of `coefs` per point, on the sorted `columns`.
+
+    `errors` are the training errors, where a solver knows them at no cost.
+    """
 
     columns: Ints
     coefs: Floats
     df: Floats
     converged: bool = True
+    errors: Floats | None = None
+
+    def training_errors(self, problem: Problem) -> Floats:
+        return problem.error(self.columns, self.coefs) if self.errors is None else self.errors
 
     @staticmethod
     def of(coefs: Floats, df: Floats | None = None, converged: bool = True) -> Path:
         """A path from rows over all columns; `df` defaults to the count of nonzeros."""
         nonzero = coefs != 0.0
-        columns = nonzero.any(axis=0).nonzero()[0]
+        columns = np.logical_or.reduce(nonzero, axis=0).nonzero()[0]
         if len(columns) < coefs.shape[1]:
             coefs = coefs[:, columns]
-        return Path(columns, coefs, nonzero.sum(axis=1) * 1.0 if df is None else df, converged)
+        return Path(
+            columns,
+            coefs,
+            np.add.reduce(nonzero, axis=1, dtype=float) if df is None else df,
+            converged,
+        )
 
     @staticmethod
     def join(paths: list[Path]) -> Path:
         """The points of several paths, one after another."""
-        columns = paths[0].columns
-        if all(np.array_equal(path.columns, columns) for path in paths[1:]):
-            coefs = np.concatenate([path.coefs for path in paths])
-        else:
-            columns = np.unique(np.concatenate([path.columns for path in paths]))
-            coefs, first = np.zeros((sum(len(path.df) for path in paths), len(columns))), 0
-            for path in paths:
-                coefs[first : first + len(path.df), columns.searchsorted(path.columns)] = path.coefs
-                first += len(path.df)
+        used = np.bincount(np.concatenate([path.columns for path in paths])) > 0
+        columns = used.nonzero()[0]
+        coefs, first = np.zeros((sum(len(path.df) for path in paths), len(columns))), 0
+        for path in paths:
+            whole = len(path.columns) == len(columns)
+            place = slice(None) if whole else columns.searchsorted(path.columns)
+            coefs[first : first + len(path.df), place] = path.coefs
+            first += len(path.df)
         df = np.concatenate([path.df for path in paths])
         return Path(columns, coefs, df, all(path.converged for path in paths))
 

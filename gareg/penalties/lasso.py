@@ -27,7 +27,15 @@ def weighted_path(
         c = problem.c[columns]
         return lasso_path(gram, c, w[columns], start, mus[points], shrink[points], refit)
 
-    return solve_path(problem, len(mus), solve, lambda g: np.abs(g) / w)
+    path = solve_path(problem, len(mus), solve, lambda g: np.abs(g) / w, separable=True)
+    if refit:
+        return path
+    # At the optimum, b'Gb = b'c - mu·Σw|b| - ridge·b'b.
+    b, columns = path.coefs, path.columns
+    errors = problem.yy - b @ problem.c[columns] - mus * (np.abs(b) @ w[columns])
+    if ridges is not None:
+        errors -= ridges * np.einsum("ij,ij->i", b, b)
+    return Path(columns, b, path.df, path.converged, np.maximum(errors, 0.0))
 
 
 def _implicit(problem: Problem, w: Floats, multiples: Floats, budgets: Floats) -> Path:
@@ -35,7 +43,7 @@ def _implicit(problem: Problem, w: Floats, multiples: Floats, budgets: Floats) -
         c, yy = problem.c[columns], problem.yy
         return implicit_path(gram, c, w[columns], start, yy, multiples[points], budgets[points])
 
-    return solve_path(problem, len(budgets), solve, lambda g: np.abs(g) / w)
+    return solve_path(problem, len(budgets), solve, lambda g: np.abs(g) / w, separable=True)
 
 
 def _largest(problem: Problem, w: Floats | float = 1.0) -> float:
@@ -164,9 +172,7 @@ class AdaptiveLasso(Lasso):
             pilot = problem.factor.solve(problem.c)
         else:  # The lasso with the lowest generalized cross-validation error.
             path = Lasso().path(problem, log_grid(_largest(problem), 4, 10))
-            score = (
-                problem.error(path.columns, path.coefs) / np.maximum(problem.n - path.df, 1) ** 2
-            )
+            score = path.training_errors(problem) / np.maximum(problem.n - path.df, 1) ** 2
             pilot = np.zeros(problem.p)
             pilot[path.columns] = path.coefs[
                 np.where(path.df <= problem.n / 2, score, np.inf).argmin()

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gareg.arrays import Floats
+from gareg.arrays import Floats, Ints
 from gareg.errors import GaregError
 from gareg.penalties.base import HELD_OUT_RULES, Path, Penalty, Setting
 from gareg.problem import Problem
-from gareg.solvers.stagewise import stagewise
+from gareg.solvers.stagewise import stagewise, wide_stagewise
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,8 @@ class OLS(Unpenalized):
     def path(self, problem: Problem, lams: Floats) -> Path:
         columns = problem.factor.columns
         coefs = problem.factor.solve(problem.c)[columns]
-        return Path(columns, coefs[None], np.full(1, float(len(columns))))
+        error = max(problem.yy - float(coefs @ problem.c[columns]), 0.0)
+        return Path(columns, coefs[None], np.array([len(columns) * 1.0]), errors=np.array([error]))
 
 
 class FSR(Unpenalized):
@@ -57,4 +58,12 @@ class FSR(Unpenalized):
 
     def path(self, problem: Problem, lams: Floats) -> Path:
         most = max(problem.n // 2, 1)
-        return Path.of(stagewise(problem.c, problem.gram, problem.gram_rows, most)[None])
+        if problem.gram is not None:
+            return Path.of(stagewise(problem.c, problem.gram, most)[None])
+        assert problem.rows is not None
+        z = problem.rows.T
+
+        def rough_rows(columns: Ints) -> Floats:
+            return problem.rough_products(z[columns])
+
+        return Path.of(wide_stagewise(problem.c, z, rough_rows, problem.roughness, most)[None])

@@ -68,10 +68,10 @@ class Part:
     clusters: Ints | None
     first: int = 0
 
-    def spans(self, width: int, blocks: int) -> list[slice]:
-        """Even chunks that fit the cache, unless a chunk's moments would outweigh its rows."""
+    def spans(self, width: int, matrices: int) -> list[slice]:
+        """Even chunks that fit the cache, unless `matrices` sets of moments would outweigh one."""
         n, dense = self.encoded.n, width - len(self.encoded.sparse_columns)
-        size = max(_CHUNK_CELLS // dense, blocks * width * (1 if dense == width else 16))
+        size = max(_CHUNK_CELLS // dense, matrices * width * (1 if dense == width else 16))
         count = -(-n // size)
         count += count % 2 if count > 1 else 0  # Two threads then finish together.
         return [slice(n * i // count, n * (i + 1) // count) for i in range(count)]
@@ -125,8 +125,17 @@ class Sample(ABC):
         return len(self.design.columns) + 1
 
     @abstractmethod
-    def scan(self, layout: Layout, step: Callable[[Chunk], R], add: Callable[[R, R], R]) -> R:
-        """One pass over the rows: the results of `step` on every chunk, combined by `add`."""
+    def scan(
+        self,
+        layout: Layout,
+        step: Callable[[Chunk], R],
+        add: Callable[[R, R], R],
+        matrices: int = 0,
+    ) -> R:
+        """One pass over the rows: the results of `step` on every chunk, combined by `add`.
+
+        `matrices` says how many square matrices of the columns each result holds.
+        """
 
     @abstractmethod
     def cluster_blocks(self, layout: Layout) -> tuple[Ints, Ints]:

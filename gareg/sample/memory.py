@@ -59,8 +59,14 @@ class MemorySample(Sample):
     absorbed: tuple[Grouping, ...]
     given: Grouping | None
 
-    def scan(self, layout: Layout, step: Callable[[Chunk], R], add: Callable[[R, R], R]) -> R:
-        spans = self.part.spans(self.width, layout.size)
+    def scan(
+        self,
+        layout: Layout,
+        step: Callable[[Chunk], R],
+        add: Callable[[R, R], R],
+        matrices: int = 0,
+    ) -> R:
+        spans = self.part.spans(self.width, matrices)
         if len(spans) == 1:  # Then the step itself may use the threads.
             return step(self.part.chunk(spans[0], layout))
         return reduce(add, each(lambda span: step(self.part.chunk(span, layout)), spans))

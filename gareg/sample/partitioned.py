@@ -54,6 +54,7 @@ class _Reader:
         layout: Layout,
         step: Callable[[Chunk], R],
         add: Callable[[R, R], R],
+        matrices: int,
         frame: pd.DataFrame,
         first: int,
         count: int,
@@ -66,7 +67,7 @@ class _Reader:
             if self.cluster is not None:
                 clusters = fm.match(frame[self.cluster], self.clusters)[encoded.complete]
             part = Part(encoded, weights, clusters, first)
-            spans = part.spans(len(self.design.columns) + 1, layout.size)
+            spans = part.spans(len(self.design.columns) + 1, matrices)
             return reduce(add, (step(part.chunk(span, layout)) for span in spans))
 
 
@@ -78,8 +79,14 @@ class PartitionedSample(Sample):
     counts: list[int]
     reader: _Reader
 
-    def scan(self, layout: Layout, step: Callable[[Chunk], R], add: Callable[[R, R], R]) -> R:
-        visit = _once(partial(self.reader.visit, layout, step, add))
+    def scan(
+        self,
+        layout: Layout,
+        step: Callable[[Chunk], R],
+        add: Callable[[R, R], R],
+        matrices: int = 0,
+    ) -> R:
+        visit = _once(partial(self.reader.visit, layout, step, add, matrices))
         firsts = np.cumsum([0, *self.counts]).tolist()
         tasks = [
             dask.delayed(_call)(visit, partition, first, count)

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from gareg.arrays import Floats, Ints
-from gareg.moments import Block, Moments, Rows
+from gareg.moments import Block, Moments, Rows, Training, Wide
 from gareg.runtime import each, lazy
 from gareg.sample.base import Chunk, R, Sample
 from gareg.sample.memory import MemorySample
@@ -38,8 +38,8 @@ class Store(ABC):
         self.sample, self.layout = sample, layout
 
     @abstractmethod
-    def sets(self, split: Split) -> tuple[Block, list[Block]]:
-        """The training set, and each held-out block. Only wide training sets are `Rows`."""
+    def sets(self, split: Split) -> tuple[Training, list[Block]]:
+        """The training set, and each held-out block."""
 
     @abstractmethod
     def response(self, blocks: Blocks) -> Moments:
@@ -49,7 +49,7 @@ class Store(ABC):
     def scan(self, step: Callable[[Chunk], R], add: Callable[[R, R], R]) -> R:
         """One pass over the rows, each as it stands when held out."""
 
-    def train(self, blocks: Blocks) -> Block:
+    def train(self, blocks: Blocks) -> Training:
         return self.sets(Split(blocks, range(0)))[0]
 
     def held_out_response(self) -> Moments:
@@ -103,11 +103,11 @@ class MomentStore(Store):
 
     def __init__(self, sample: Sample, layout: Layout) -> None:
         super().__init__(sample, layout)
-        found = sample.scan(layout, _block_moments, _merge_blocks)
+        found = sample.scan(layout, _block_moments, _merge_blocks, layout.size)
         self._blocks = [found[block] for block in range(layout.size)]
         self.counts = np.array([block.count for block in self._blocks])
 
-    def sets(self, split: Split) -> tuple[Block, list[Block]]:
+    def sets(self, split: Split) -> tuple[Training, list[Block]]:
         train = Moments.merge([self._blocks[block] for run in split.train for block in run])
         return train, [self._blocks[block] for block in split.test]
 
@@ -145,13 +145,13 @@ class RowStore(Store):
     def spans(self, blocks: Blocks) -> list[slice]:
         return [slice(int(self.edges[run.start]), int(self.edges[run.stop])) for run in blocks]
 
-    def sets(self, split: Split) -> tuple[Block, list[Block]]:
+    def sets(self, split: Split) -> tuple[Training, list[Block]]:
         spans, count = self.spans(split.train), self.rows_in(split.train)
         tests: list[Block] = [
             self.rows.take(slice(self.edges[block], self.edges[block + 1])) for block in split.test
         ]
         if count < self.sample.width:
-            return self._gather(spans), tests
+            return Wide(self.rows, spans), tests
         if count <= 3 * self._leaf:
             return self._gather(spans).moments(scratch=True), tests
         return self._merged(spans), tests

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from gareg.arrays import Floats, Ints, Mask
-from gareg.moments import Block, Moments, Rows
+from gareg.moments import Block, Moments, Rows, Training, Wide
 from gareg.runtime import each
 from gareg.sample.base import Chunk, R
 from gareg.sample.memory import MemorySample
@@ -62,14 +62,14 @@ class SweptStore(Store):
         self.swept_alone = False
         """Whether any held-out group was swept by its own rows."""
 
-    def sets(self, split: Split) -> tuple[Block, list[Block]]:
+    def sets(self, split: Split) -> tuple[Training, list[Block]]:
         sweep = self._sweep(split.train)
         parts = (self._rows(span, sweep) for span in self._spans(split.train))
-        train: Block
+        train: Training
         if self.rows_in(split.train) < self.sample.width:
-            rows = list(parts)
-            z = np.asfortranarray(np.concatenate([part.z for part in rows]))
-            train = Rows(z, np.concatenate([self._weights[s] for s in self._spans(split.train)]))
+            z = np.asfortranarray(np.concatenate([part.z for part in parts]))
+            weights = np.concatenate([self._weights[span] for span in self._spans(split.train)])
+            train = Wide(Rows(z, weights), [slice(0, len(z))])
         else:
             moments = (part.moments(scratch=True) for part in parts)
             train = reduce(lambda a, b: Moments.merge([a, b]), moments)

@@ -40,6 +40,16 @@ def subtract(y: Floats, scale: float, x: Floats, count: int) -> None:
 
 
 @kernel
+def subtract_four(
+    y: Floats, count: int, scales: Floats, a: Floats, b: Floats, c: Floats, d: Floats
+) -> None:
+    """`subtract` for four vectors at once, which spares memory traffic."""
+    sa, sb, sc, sd = scales[0], scales[1], scales[2], scales[3]
+    for i in range(count):
+        y[i] -= sa * a[i] + sb * b[i] + sc * c[i] + sd * d[i]
+
+
+@kernel
 def _forward_panel(factor: Floats, k: int, rows: int) -> None:
     """Forward-substitute rows k to k + rows - 1 in place, in one BLAS call."""
     args = np.empty(10, np.int32)  # Fortran takes every argument by address.
@@ -126,12 +136,28 @@ def remove(factor: Floats, active: Ints, k: int, place: int, work: Floats) -> No
 @kernel
 def solve(factor: Floats, k: int, x: Floats) -> None:
     """Overwrite ``x[:k]`` with the solution of the factored system."""
-    for i in range(k):
-        x[i] = (x[i] - dot(factor[i], x, i)) / factor[i, i]
-    for step in range(k):
-        i = k - 1 - step
-        x[i] /= factor[i, i]
-        subtract(x, x[i], factor[i], i)
+    first = 0
+    while first < k and x[first] == 0.0:  # Leading zeros stay zeros, at no cost.
+        first += 1
+    tail = x[first:]
+    for i in range(first, k):
+        x[i] = (x[i] - dot(factor[i, first:], tail, i - first)) / factor[i, i]
+    for stop in range(k, 0, -4):
+        base = max(stop - 4, 0)
+        for i in range(stop - 1, base - 1, -1):
+            x[i] /= factor[i, i]
+            for j in range(base, i):
+                x[j] -= x[i] * factor[i, j]
+        if base > 0:
+            subtract_four(
+                x,
+                base,
+                x[base:],
+                factor[base],
+                factor[base + 1],
+                factor[base + 2],
+                factor[base + 3],
+            )
 
 
 class Factor:
@@ -163,8 +189,8 @@ class Factor:
 
     def solve(self, right: Floats) -> Floats:
         """Coefficients for one vector of cross-products, or one per row; 0 where aliased."""
-        part = np.ascontiguousarray(right[..., self.columns])
-        for row in np.atleast_2d(part):
+        part = right.take(self.columns, axis=-1)
+        for row in part if part.ndim > 1 else [part]:
             solve(self._lower, len(row), row)
         solution = np.zeros(right.shape)
         solution[..., self.columns] = part

@@ -12,11 +12,12 @@ from typing import NamedTuple
 import numpy as np
 
 from gareg.arrays import Floats, Ints
-from gareg.solvers.cholesky import dot, extend, remove, solve, subtract
+from gareg.solvers.cholesky import dot, extend, remove, solve, subtract, subtract_four
 from gareg.solvers.compiled import kernel
 
 _TOLERANCE = 1e-9  # Of the optimality conditions, relative to mu.
 _ROUNDING = 1e-15  # Error of a gradient entry per unit of ‖b‖₁.
+_SOLVE_ERROR = 1e-14  # What a Cholesky solve leaves of the equations, per unit of ‖b‖₂.
 _DEPENDENT = 1e-9
 _SMALLEST_MU = 1e-9  # Relative to the largest; stands in for the limit mu → 0.
 
@@ -62,19 +63,56 @@ def _descend(
 
 
 @kernel
-def _gradient(gram: Floats, c: Floats, active: Ints, k: int, b: Floats, g: Floats) -> None:
-    """``g = c - G·b``, four rows at a time to spare memory traffic."""
+def _gradient(
+    gram: Floats, c: Floats, active: Ints, k: int, b: Floats, g: Floats, work: Floats
+) -> None:
+    """``g = c - G·b``."""
     p = len(c)
     for j in range(p):
         g[j] = c[j]
+    for i in range(k):
+        work[i] = b[active[i]]
     for i in range(0, k - 3, 4):
         j0, j1, j2, j3 = active[i], active[i + 1], active[i + 2], active[i + 3]
-        b0, b1, b2, b3 = b[j0], b[j1], b[j2], b[j3]
-        r0, r1, r2, r3 = gram[j0], gram[j1], gram[j2], gram[j3]
-        for j in range(p):
-            g[j] -= b0 * r0[j] + b1 * r1[j] + b2 * r2[j] + b3 * r3[j]
+        subtract_four(g, p, work[i:], gram[j0], gram[j1], gram[j2], gram[j3])
     for i in range(k - k % 4, k):
-        subtract(g, b[active[i]], gram[active[i]], p)
+        subtract(g, work[i], gram[active[i]], p)
+
+
+@kernel
+def _admit(
+    gram: Floats,
+    g: Floats,
+    w: Floats,
+    level: float,
+    floor: float,
+    ridge: float,
+    factor: Floats,
+    active: Ints,
+    k: int,
+    state: Floats,
+) -> int:
+    """Add columns with ``|g| > level·w + floor`` to the active set, at zero; return its size.
+
+    The worst enters even if the active columns span it. Its tiny pivot then sends
+    the next step along the null direction, until the column that it replaces reaches zero.
+    """
+    signs, excess = state[2], state[4]
+    # Few at first: correlated columns violate together, though one of them is often enough.
+    stop, full = k, min(len(g), k + 1 + min(k // 2, 63))
+    for j in range(len(g)):
+        over = abs(g[j]) - level * w[j] - floor
+        if over > 0.0 and signs[j] == 0.0 and (stop < full or over > excess[stop - 1]):
+            stop = min(stop + 1, full)
+            i = stop - 1
+            while i > k and excess[i - 1] < over:
+                excess[i], active[i] = excess[i - 1], active[i - 1]
+                i -= 1
+            excess[i], active[i] = over, j
+    grown = extend(factor, active, k, stop, gram, ridge, k + 1, _DEPENDENT)
+    for i in range(k, grown):
+        signs[active[i]] = w[active[i]] if g[active[i]] > 0.0 else -w[active[i]]
+    return grown
 
 
 @kernel
@@ -90,43 +128,30 @@ def _settle(
     state: Floats,
 ) -> tuple[int, bool]:
     """Move the state to the optimum for `mu`. Return the active size and whether it got there."""
-    b, g, signs, slack, excess = state[0], state[1], state[2], state[3], state[4]
-    work = state[5:]
+    b, g, signs, slack, work = state[0], state[1], state[2], state[3], state[5:]
     p = len(c)
     for _ in range(100 + 20 * p):
-        norm = 1.0
+        rounding = _ROUNDING
         for i in range(k):
-            norm += abs(b[active[i]])
+            rounding += _ROUNDING * abs(b[active[i]])
         unsettled = False
         for i in range(k):
             j = active[i]
             slack[j] = g[j] - mu * signs[j] - ridge * b[j]
-            unsettled |= abs(slack[j]) > _TOLERANCE * mu * w[j] + _ROUNDING * norm
+            unsettled |= abs(slack[j]) > _TOLERANCE * mu * w[j] + rounding
         if not unsettled:
-            # Queue the worst violators, in order, behind the active columns. Few at first:
-            # correlated columns violate together, though one of them is often enough.
-            stop, full = k, min(p, k + 1 + min(k // 2, 63))
-            for j in range(p):
-                over = abs(g[j]) - mu * w[j] * (1.0 + 2.0 * _TOLERANCE) - 2.0 * _ROUNDING * norm
-                if over > 0.0 and signs[j] == 0.0 and (stop < full or over > excess[stop - 1]):
-                    stop = min(stop + 1, full)
-                    i = stop - 1
-                    while i > k and excess[i - 1] < over:
-                        excess[i], active[i] = excess[i - 1], active[i - 1]
-                        i -= 1
-                    excess[i], active[i] = over, j
-            if stop == k:
+            level, before = mu * (1.0 + 2.0 * _TOLERANCE), k
+            k = _admit(gram, g, w, level, 2.0 * rounding, ridge, factor, active, k, state)
+            if k == before:
                 return k, True
-            # The worst enters even if the active columns span it. Its tiny pivot then sends
-            # the step along the null direction, until the column that it replaces hits zero.
-            grown = extend(factor, active, k, stop, gram, ridge, k + 1, _DEPENDENT)
-            for i in range(k, grown):
-                j = active[i]
-                signs[j] = w[j] if g[j] > 0.0 else -w[j]
-                slack[j] = g[j] - mu * signs[j]
-            k = grown
+            for i in range(k):
+                slack[active[i]] = 0.0 if i < before else g[active[i]] - mu * signs[active[i]]
         k = _descend(factor, active, k, b, signs, work, slack)
-        _gradient(gram, c, active, k, b, g)
+        if 2 * k <= p or _SOLVE_ERROR * math.sqrt(dot(b, b, p)) > _TOLERANCE * mu:
+            _gradient(gram, c, active, k, b, g, slack)
+        else:  # The solve has settled the active columns, and the others are fewer.
+            for j in range(p):
+                g[j] = mu * signs[j] + ridge * b[j] if signs[j] else c[j] - dot(gram[j], b, p)
     return k, False
 
 
