@@ -154,6 +154,11 @@ class Scaling:
         slopes[:, :-1], slopes[:, -1] = -coefs, 1.0
         return self.forms(np.concatenate([columns, [len(self.centre) - 1]]), slopes)
 
+    def combinations(self, slopes: Floats) -> Forms:
+        """`forms`, for slopes on all the problem's columns."""
+        columns = slopes.any(axis=0).nonzero()[0]
+        return self.forms(columns, slopes[:, columns])
+
     def forms(self, columns: Ints, slopes: Floats) -> Forms:
         """Combinations of the problem's columns, as functions of raw rows in the units of y."""
         if len(self.kept):

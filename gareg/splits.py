@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Literal
 
 import numpy as np
 
 from gareg.arrays import Ints
 from gareg.errors import GaregError, check_count, check_number, lookup
-from gareg.solvers.shuffle import shuffled
+from gareg.runtime import lazy
+from gareg.solvers.shuffle import Permutation
 
 Blocks = tuple[range, ...]
 """A set of blocks, as ascending runs."""
@@ -163,10 +164,22 @@ class Deal:
     hands: int
     seed: int
     stream: int = 0
+    table: Ints | None = field(default=None, repr=False, compare=False)
 
     def __call__(self, units: Ints) -> Ints:
-        rank = shuffled(units, self.units, self.seed, self.stream)
-        return np.where(rank < self.held, self.first + rank % self.hands, 0)
+        if self.table is not None:
+            return self.table[units]
+        rank = self._permutation(units)
+        hand = rank - rank // self.hands * self.hands  # NumPy's % is several times slower.
+        return (hand + self.first) * (rank < self.held)
+
+    def tabulated(self) -> Deal:
+        """The same deal, worked out once for all units."""
+        return replace(self, table=self(np.arange(self.units)))
+
+    @lazy
+    def _permutation(self) -> Permutation:
+        return Permutation(self.units, self.seed, self.stream)
 
 
 @dataclass(frozen=True, eq=False)

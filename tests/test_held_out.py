@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from oracle import held_out_residuals, honest_choices, refit
 
 import gareg
-from gareg.solvers.shuffle import shuffled
+from gareg.solvers.shuffle import Permutation
 
 LAMS = [0.5, 0.2, 0.1, 0.05, 0.02, 0.01, 0.003]
 
@@ -163,7 +163,7 @@ def test_auto_schemes_minimize_the_bound():
 
 @pytest.mark.parametrize("n", [1, 2, 7, 100, 1001])
 def test_shuffle_is_a_permutation(n):
-    assert sorted(shuffled(np.arange(n), n, 3, 0)) == list(range(n))
+    assert sorted(Permutation(n, 3, 0)(np.arange(n))) == list(range(n))
 
 
 def test_folds_are_balanced_seeded_and_mixed():

@@ -78,9 +78,7 @@ class Regressions:
             slopes = np.vstack(
                 [equation.outcome - theta @ equation.regressors, equation.instruments]
             )
-            forms = self.scaling.forms(
-                np.arange(self.problem.p + 1), slopes * self.scaling.inverse[-1]
-            )
+            forms = self.scaling.combinations(slopes * self.scaling.inverse[-1])
             estimates.append((theta, bread))
             jobs.append(Job(self.store.layout.final, partial(_scores, forms)))
         weight, found = self.store.response(self.store.layout.final).weight, []

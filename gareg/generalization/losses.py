@@ -6,9 +6,7 @@ import numpy as np
 
 from gareg.arrays import Floats
 from gareg.records import Losses
-
-_STEPS = 16  # |z|^ν is summed at ν = 1, 1 + 1/16, …, 2, which four square roots reach.
-_CHUNK = 4096
+from gareg.solvers.powers import STEPS, add_powers
 
 
 def power_sums(weights: Floats, weighted: Floats, means: Floats, unit_weight: float) -> Floats:
@@ -17,17 +15,11 @@ def power_sums(weights: Floats, weighted: Floats, means: Floats, unit_weight: fl
     `weighted` holds each unit's weight times its loss, one row per model. With unequal weights
     the error is a ratio of sums, and ``z = (w/w̄)·(L/L̄ − 1)`` is its linearization.
     """
-    sums = np.zeros((_STEPS + 3, len(means)))
-    scale = 1.0 / np.where(means > 0.0, means * unit_weight, np.inf)[:, None]
-    for start in range(0, len(weights), _CHUNK):
-        part = slice(start, start + _CHUNK)
-        z = (weighted[:, part] - means[:, None] * weights[part]) * scale
-        powers = np.empty((_STEPS + 3, *z.shape))
-        step = np.sqrt(np.sqrt(np.sqrt(np.sqrt(np.abs(z, out=powers[0])))))
-        for i, factor in enumerate([step] * _STEPS + [z, z]):
-            np.multiply(powers[i], factor, out=powers[i + 1])
-        sums += powers.sum(axis=2)
-    return sums
+    sums, work = np.zeros((len(means), STEPS + 3)), np.empty((2, 1024))
+    for mean, losses, out in zip(means.tolist(), weighted, sums, strict=True):
+        if mean > 0.0:
+            add_powers((losses - mean * weights) / (mean * unit_weight), out, work)
+    return sums.T
 
 
 def from_sums(sums: Floats, means: Floats, count: int) -> list[Losses]:

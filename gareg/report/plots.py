@@ -96,7 +96,7 @@ def _cv(subject: _Subject, ax: Axes | None) -> Axes:
     if ax.get_yscale() == "linear":  # A common factor would sit among the degrees of freedom.
         ax.yaxis.set_major_formatter("{x:.6g}")
     _grid_axis(ax, record)
-    ax.legend(frameon=False, fontsize="small")
+    ax.legend(edgecolor="none", framealpha=0.9, fontsize="small")
     return ax
 
 

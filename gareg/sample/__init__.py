@@ -1,13 +1,14 @@
 """Aligned rows, and the training and held-out sets that a layout makes of them."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from gareg.sample.base import R, Request, Sample
 from gareg.sample.memory import MemorySample, in_memory
 from gareg.sample.stores import MomentStore, RowStore, Store
 from gareg.sample.swept import SweptStore
-from gareg.splits import Layout
+from gareg.splits import Deal, Layout
 
 _FEW_ROWS = 600
 _MANY_BLOCKS = 32
@@ -30,6 +31,8 @@ def open_sample(data: Any, request: Request, use: Callable[[Sample], R]) -> R:
 def open_store(sample: Sample, layout: Layout) -> Store:
     """The cheapest store that serves this shape."""
     if isinstance(sample, MemorySample):
+        if isinstance(layout.labels, Deal):
+            layout = replace(layout, labels=layout.labels.tabulated())
         if sample.absorbed:
             return SweptStore(sample, layout)
         dummies = len(sample.part.encoded.sparse_columns) and layout.size * sample.width < sample.n

@@ -6,16 +6,11 @@ The factor is the leading k × k lower triangle of a larger C-ordered array.
 import math
 
 import numpy as np
-from llvmlite.binding import add_symbol
-from numba import types
-from numba.extending import get_cython_function_address
 
 from gareg.arrays import Floats, Ints
-from gareg.solvers.compiled import kernel
+from gareg.solvers.compiled import kernel, lean_kernel, link
 
-# Linked by name, because numba cannot cache a kernel that holds a function pointer.
-add_symbol("gareg_dtrsm", get_cython_function_address("scipy.linalg.cython_blas", "dtrsm"))
-_dtrsm = types.ExternalFunction("gareg_dtrsm", types.void(*[types.uintp] * 11))
+_dtrsm = link("blas", "dtrsm", 11)
 
 _PANEL = 32
 _TINY_PIVOT = 1e-13
@@ -23,7 +18,7 @@ ALIASED = 1e-12
 """A standardized column is aliased when those before it leave less variance than this."""
 
 
-@kernel
+@lean_kernel
 def dot(x: Floats, y: Floats, count: int) -> float:
     """The inner product of the first `count` entries."""
     total = 0.0
@@ -32,14 +27,14 @@ def dot(x: Floats, y: Floats, count: int) -> float:
     return total
 
 
-@kernel
+@lean_kernel
 def subtract(y: Floats, scale: float, x: Floats, count: int) -> None:
     """``y -= scale * x`` on the first `count` entries."""
     for i in range(count):
         y[i] -= scale * x[i]
 
 
-@kernel
+@lean_kernel
 def subtract_four(
     y: Floats, count: int, scales: Floats, a: Floats, b: Floats, c: Floats, d: Floats
 ) -> None:
@@ -74,7 +69,7 @@ def _forward_panel(factor: Floats, k: int, rows: int) -> None:
     corner[k] = args[6]  # numba frees an array after its last use, which must follow the call.
 
 
-@kernel
+@lean_kernel
 def extend(
     factor: Floats,
     active: Ints,
@@ -116,7 +111,7 @@ def extend(
     return k
 
 
-@kernel
+@lean_kernel
 def remove(factor: Floats, active: Ints, k: int, place: int, work: Floats) -> None:
     """Delete ``active[place]`` from a factor of size k, by Givens rotations. `work` is 2 × k."""
     cos, sin = work[0], work[1]
@@ -133,7 +128,7 @@ def remove(factor: Floats, active: Ints, k: int, place: int, work: Floats) -> No
         active[i] = active[i + 1]
 
 
-@kernel
+@lean_kernel
 def solve(factor: Floats, k: int, x: Floats) -> None:
     """Overwrite ``x[:k]`` with the solution of the factored system."""
     first = 0

@@ -3,30 +3,19 @@
 Fortran takes every argument by address, and sees that triangle as the upper one.
 """
 
-from typing import Any
-
 import numpy as np
-from llvmlite.binding import add_symbol
-from numba import types
-from numba.extending import get_cython_function_address
 
 from gareg.arrays import Floats
-from gareg.solvers.compiled import kernel
+from gareg.solvers.compiled import kernel, link
 
 _UPPER, _PLAIN, _LEFT, _RIGHT = b"UNLR"
 _PANEL = 16
 
 
-def _link(library: str, name: str, arguments: int) -> Any:
-    # By name, because numba cannot cache a kernel that holds a function pointer.
-    add_symbol(f"gareg_{name}", get_cython_function_address(f"scipy.linalg.cython_{library}", name))
-    return types.ExternalFunction(f"gareg_{name}", types.void(*[types.uintp] * arguments))
-
-
-_dpotrf = _link("lapack", "dpotrf", 5)
-_dtrtri = _link("lapack", "dtrtri", 6)
-_dtrmm = _link("blas", "dtrmm", 11)
-_dsyrk = _link("blas", "dsyrk", 10)
+_dpotrf = link("lapack", "dpotrf", 5)
+_dtrtri = link("lapack", "dtrtri", 6)
+_dtrmm = link("blas", "dtrmm", 11)
+_dsyrk = link("blas", "dsyrk", 10)
 
 
 @kernel

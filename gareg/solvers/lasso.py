@@ -13,7 +13,7 @@ import numpy as np
 
 from gareg.arrays import Floats, Ints
 from gareg.solvers.cholesky import dot, extend, remove, solve, subtract, subtract_four
-from gareg.solvers.compiled import kernel
+from gareg.solvers.compiled import lean_kernel
 
 _TOLERANCE = 1e-9  # Of the optimality conditions, relative to mu.
 _ROUNDING = 1e-15  # Error of a gradient entry per unit of ‖b‖₁.
@@ -31,7 +31,7 @@ class Solutions(NamedTuple):
     converged: bool
 
 
-@kernel
+@lean_kernel
 def _descend(
     factor: Floats, active: Ints, k: int, b: Floats, signs: Floats, work: Floats, slack: Floats
 ) -> int:
@@ -62,7 +62,7 @@ def _descend(
     return k
 
 
-@kernel
+@lean_kernel
 def _gradient(
     gram: Floats, c: Floats, active: Ints, k: int, b: Floats, g: Floats, work: Floats
 ) -> None:
@@ -79,7 +79,7 @@ def _gradient(
         subtract(g, work[i], gram[active[i]], p)
 
 
-@kernel
+@lean_kernel
 def _admit(
     gram: Floats,
     g: Floats,
@@ -115,7 +115,7 @@ def _admit(
     return grown
 
 
-@kernel
+@lean_kernel
 def _settle(
     gram: Floats,
     c: Floats,
@@ -155,7 +155,7 @@ def _settle(
     return k, False
 
 
-@kernel
+@lean_kernel
 def _direction(factor: Floats, active: Ints, k: int, signs: Floats, out: Floats) -> float:
     """Write ``-db/dmu`` on the active set to `out`; return its product with the signs."""
     for i in range(k):
@@ -167,7 +167,7 @@ def _direction(factor: Floats, active: Ints, k: int, signs: Floats, out: Floats)
     return total
 
 
-@kernel
+@lean_kernel
 def _path(
     gram: Floats,
     c: Floats,
@@ -198,7 +198,7 @@ def _path(
     return converged
 
 
-@kernel
+@lean_kernel
 def _implicit_path(
     gram: Floats,
     c: Floats,

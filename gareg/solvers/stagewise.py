@@ -7,7 +7,7 @@ import numpy as np
 
 from gareg.arrays import Floats, Ints
 from gareg.solvers.cholesky import dot, subtract
-from gareg.solvers.compiled import kernel
+from gareg.solvers.compiled import lean_kernel
 
 STEP = 0.001
 _TIE = 1e-12  # Gradients this close count as tied, and the first column moves.
@@ -15,7 +15,7 @@ _SPAN = 256
 _BATCH = 48
 
 
-@kernel
+@lean_kernel
 def _walk(
     rows: Any,
     slots: Ints,

@@ -124,7 +124,7 @@ def _recipe(
     for round_ in range(_MOST_PASSES):
         loadings = np.sqrt(problem.diagonal)
         if rule.robust or clustered:
-            form = target.scaling.forms(np.arange(problem.p + 1), residual[None])
+            form = target.scaling.combinations(residual[None])
             step = partial(_cluster_scores if clustered else _row_scores, form, target.scaling)
             sums = yield Job(target.train, step)
             loadings = _loadings(sums, target.scaling, n) / sd
