@@ -8,7 +8,7 @@ import tracemalloc
 def seconds(call, budget=3.0):
     """The median time of warm calls, and the last result. A slow first call is the only one."""
     times = []
-    while not times or (sum(times) < budget and len(times) < 30):
+    while not times or (sum(times) < budget and len(times) < 300):
         start = time.perf_counter()
         result = call()
         times.append(time.perf_counter() - start)

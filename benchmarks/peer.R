@@ -13,7 +13,7 @@ if (arguments[1] == "glmnet-sparse") {
 }
 alpha <- switch(arguments[1], "glmnet-ridge" = 0, "glmnet-net" = 0.5, 1)
 times <- c()
-while (length(times) == 0 || (sum(times) < 3 && length(times) < 30)) {
+while (length(times) == 0 || (sum(times) < 3 && length(times) < 300)) {
   start <- Sys.time()
   cv <- cv.glmnet(x, y, foldid = folds, alpha = alpha)
   times <- c(times, as.numeric(Sys.time() - start, units = "secs"))

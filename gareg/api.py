@@ -11,7 +11,7 @@ from gareg.estimation.assemble import assemble
 from gareg.estimation.setup import Choices
 from gareg.estimation.tuned import tune
 from gareg.formula import caller_namespace
-from gareg.generalization.best_split import best_folds, best_share
+from gareg.generalization.best_split import best_scheme, is_auto, usual_folds
 from gareg.penalties import resolve_penalty
 from gareg.penalties.base import Penalty
 from gareg.results import Results
@@ -20,7 +20,7 @@ from gareg.sample import is_dask, open_sample, open_store
 from gareg.sample.base import Request, Sample
 from gareg.sample.layouts import lay_out
 from gareg.sample.stores import Store
-from gareg.splits import Holdout, KFold, Scheme, resolve_cv
+from gareg.splits import Scheme, resolve_cv
 from gareg.tuning import resolve_rule
 from gareg.tuning.plugin import Plugin
 
@@ -122,18 +122,10 @@ def _settle(
     sample: Sample, scheme: Scheme, choices: Choices, seed: int
 ) -> tuple[Scheme, list[str]]:
     """Turn an "auto" scheme into a definite one, with h from a pilot fit."""
-    if scheme != "auto" and not (isinstance(scheme, Holdout) and scheme.test_size == "auto"):
+    if not is_auto(scheme):
         return scheme, []
     n = sample.units.count
-    usual = KFold(max(min(10, n), 2))
-    stores = _stores(sample, usual, seed)
+    stores = _stores(sample, usual_folds(n), seed)
     pilot = tune(stores, choices)
     h = pilot.solved.df[pilot.chosen] + pilot.recipe.fixed(stores[0], stores[0].layout.final)
-    basis = f"the VC-type bound for a pilot fit with {h:.4g} parameters"
-    if scheme == "auto":
-        if k := best_folds(n, h):
-            return KFold(k), [f"{k} folds minimize {basis}."]
-        return usual, [f"No split gives {basis}, so {usual.k} folds are used."]
-    if share := best_share(n, h):
-        return Holdout(share), [f"Holding out {share:.1%} minimizes {basis}."]
-    return Holdout(), [f"No split gives {basis}, so 20% is held out."]
+    return best_scheme(scheme, n, h, f"a pilot fit with {h:.4g} parameters")

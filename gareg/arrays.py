@@ -1,5 +1,6 @@
 """Names for the array types that the layers pass to each other."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,3 +9,8 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Ints = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
+
+
+def average(arrays: Sequence[Floats]) -> Floats:
+    """The mean of some arrays of one shape. `np.mean` costs more than a small fit can spare."""
+    return sum(arrays[1:], arrays[0]) / len(arrays)

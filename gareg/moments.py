@@ -127,7 +127,9 @@ class Rows:
     def shares(self) -> Floats:
         """Weights that sum to 1, unless all are 0."""
         if self.weights is None:
-            return np.zeros(len(self.z)) + 1.0 / len(self.z)
+            shares = np.empty(len(self.z))
+            shares.fill(1.0 / len(self.z))
+            return shares
         return self.weights / (self.weight or 1.0)
 
     def take(self, index: Any) -> Rows:

@@ -55,13 +55,6 @@ class Problem:
         x = self.rows[:, columns]
         return x.T @ x
 
-    def gram_rows(self, columns: Ints) -> Floats:
-        """``G[columns]``."""
-        if self.gram is not None:
-            return self.gram[columns]
-        assert self.rows is not None
-        return self.rows[:, columns].T @ self.rows[:, :-1]
-
     def gradient(self, columns: Ints, coefs: Floats) -> Floats:
         """``c - G·b`` on all columns, for each row of `coefs` on `columns`."""
         if self.gram is not None:
@@ -69,18 +62,21 @@ class Problem:
         assert self.rows is not None
         return (self.rows[:, -1] - coefs @ self.rows[:, columns].T) @ self.rows[:, :-1]
 
-    def gradient_ceiling(self, columns: Ints, coefs: Floats) -> Floats:
-        """A tight upper bound on ``abs(gradient)``, from single precision where that serves."""
+    def gradient_ceiling(self, columns: Ints, coefs: Floats) -> Any:
+        """A tight upper bound on ``abs(gradient)``, in single precision where that serves."""
         assert self.rows is not None
         residuals = self.rows[:, -1] - coefs @ self.rows[:, columns].T
-        sizes = np.linalg.norm(residuals, axis=1, keepdims=True) + 1e-300
-        ceiling = np.abs(self.rough_products(residuals / sizes))
-        if ceiling.max(axis=1).min() < 100.0 * self.roughness:
+        sizes = np.linalg.norm(residuals, axis=1, keepdims=True)
+        ceiling = self.rough_products(residuals)
+        np.abs(ceiling, out=ceiling)
+        margins = sizes * self.roughness + 1e-30
+        if np.any(ceiling.max(axis=1, keepdims=True) < 100.0 * margins):
             return np.abs(residuals @ self.rows[:, :-1])
-        return (ceiling + self.roughness) * sizes
+        ceiling += margins.astype(np.float32)
+        return ceiling
 
     def rough_products(self, vectors: Floats) -> Any:
-        """``vectors @ X`` in single precision, within `roughness` for vectors of length 1."""
+        """``vectors @ X`` in single precision, within `roughness` times each vector's length."""
         return vectors.astype(np.float32) @ self._single
 
     @property
@@ -111,9 +107,8 @@ class Problem:
         """Mean products of ``[X, y] @ slopes`` with every column of ``[X, y]``."""
         columns = slopes[:-1].nonzero()[0]
         x, y = slopes[columns], slopes[-1]
-        return np.append(
-            y * self.c + x @ self.gram_rows(columns), y * self.yy + x @ self.c[columns]
-        )
+        explained = self.c - self.gradient(columns, x)
+        return np.append(y * self.c + explained, y * self.yy + x @ self.c[columns])
 
     def explaining(self, slopes: Floats) -> Problem:
         """The problem whose response is ``[X, y] @ slopes``."""
@@ -156,7 +151,7 @@ class Scaling:
 
     def combinations(self, slopes: Floats) -> Forms:
         """`forms`, for slopes on all the problem's columns."""
-        columns = slopes.any(axis=0).nonzero()[0]
+        columns = np.flatnonzero(slopes.any(axis=0))
         return self.forms(columns, slopes[:, columns])
 
     def forms(self, columns: Ints, slopes: Floats) -> Forms:
@@ -176,10 +171,18 @@ class Scaling:
         return 0.0 - form[..., :-1] * self.inverse[-1] / (self.inverse[:-1] + 1e-300)
 
 
-def least_eigenvalue(second: Floats) -> float:
-    """ρ of a matrix of mean cross-products: 0 if it is singular, inf if it is empty."""
+def least_eigenvalue(second: Floats, known: float = math.inf) -> float:
+    """ρ of a matrix of mean cross-products: 0 if it is singular, inf if it is empty.
+
+    It is also inf if a factorization, which costs far less, shows that it exceeds `known`.
+    """
     if not len(second):
         return math.inf
+    if known < math.inf:
+        shifted = second.copy()
+        shifted.flat[:: len(second) + 1] -= max(known, _SINGULAR * second.trace())
+        if len(Factor(shifted).columns) == len(second):
+            return math.inf
     values = np.linalg.eigvalsh(second)
     return float(values[0]) if values[0] > _SINGULAR * values[-1] else 0.0
 

@@ -18,12 +18,12 @@ from gareg.assessment.refits import Refit, Refitter
 from gareg.assessment.results import Assessment
 from gareg.assessment.splitting import Dealt, sample_of
 from gareg.errors import GaregError, check_count, lookup
-from gareg.generalization.best_split import best_folds, best_share
+from gareg.generalization.best_split import best_scheme, is_auto
 from gareg.generalization.losses import pooled, summarize
 from gareg.records import Errors, Losses
 from gareg.runtime import each, working
 from gareg.sample.layouts import lay_out
-from gareg.splits import Holdout, KFold, Rolling, Scheme, resolve_cv
+from gareg.splits import Rolling, Scheme, resolve_cv
 
 Loss = Callable[[Floats, Floats], Any]
 
@@ -140,7 +140,9 @@ def _assess(
     overall = scorer.constant(everything, "model's")
     refitter, final = Refitter.of(estimator, data, source.params).started()
     _check_optimum(source, data, final)
-    scheme, notes = _settle(scheme, sample.units.count, rank := final.rank)
+    rank, notes = final.rank, list[str]()
+    if is_auto(scheme):
+        scheme, notes = best_scheme(scheme, sample.units.count, rank, f"{rank:,} parameters")
 
     deals = [Dealt.of(sample, layout) for layout in lay_out(sample, scheme, seed)]
     rounds = [_score(refitter, scorer, dealt) for dealt in deals]
@@ -198,21 +200,6 @@ def _score(refitter: Refitter, scorer: _Scorer, dealt: Dealt) -> tuple[Losses, f
     if dealt.clusters is not None:
         sums = np.array([np.bincount(dealt.clusters, values) for values in sums])
     return summarize(sums[1:], sums[0])[0], float(np.mean(etes)), min(ranks)
-
-
-def _settle(scheme: Scheme, n: int, h: int) -> tuple[Scheme, list[str]]:
-    """Turn an "auto" scheme into a definite one."""
-    basis = f"the VC-type bound for {h:,} parameters"
-    if scheme == "auto":
-        if k := best_folds(n, h):
-            return KFold(k), [f"{k} folds minimize {basis}."]
-        usual = KFold(max(min(10, n), 2))
-        return usual, [f"No split gives {basis}, so {usual.k} folds are used."]
-    if isinstance(scheme, Holdout) and scheme.test_size == "auto":
-        if share := best_share(n, h):
-            return Holdout(share), [f"Holding out {share:.1%} minimizes {basis}."]
-        return Holdout(), [f"No split gives {basis}, so 20% is held out."]
-    return scheme, []
 
 
 def _check_optimum(source: Source, data: Data, final: Refit) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from gareg.arrays import Floats
+from gareg.arrays import Floats, average
 from gareg.errors import GaregError, warn
 from gareg.estimation import notes
 from gareg.estimation.absorbed import estimate_effects
@@ -40,7 +40,7 @@ def assemble(
         each.finish(tuned.points, chosen, None if i else held_out)
         for i, each in enumerate(tuned.rounds)
     ]
-    measures = dict(zip(MEASURES, np.mean([o.measures for o in outcomes], 0).tolist(), strict=True))
+    measures = dict(zip(MEASURES, average([o.measures for o in outcomes]).tolist(), strict=True))
     rho = min((outcome.rho for outcome in outcomes), key=lambda rho: rho.value)
     intercept = design.intercept and not request.absorb
     curve = _curve(tuned, reported, intercept)
@@ -59,7 +59,7 @@ def assemble(
             else float(reported.solved.ete[point]) * unit,
             measures.pop(split_ete) * unit,
             train_variance,
-            float(np.mean(test_variances)),
+            sum(test_variances) / len(test_variances),
             float(reported.solved.df[point]) + fixed,
             pooled([outcome.losses[i] for outcome in outcomes]),
             names,

@@ -48,6 +48,10 @@ class Scored:
     converged: bool
     fit: tuple[Solved, list[Block]] | None
 
+    @property
+    def weight(self) -> float:
+        return sum(self.weights.tolist())
+
 
 @dataclass(frozen=True)
 class Measured:
@@ -80,9 +84,8 @@ MEASURES = (
 
 def distances(penalized: Floats, baseline: Floats, moment: Floats | float) -> list[Floats]:
     """The last three `MEASURES`, from standardized coefficients and ‖X_s'e_s/n_s‖∞."""
-    parts = np.abs([penalized, baseline, baseline - penalized])
-    parts[2] *= parts[2]
-    size, base_size, squares = np.add.reduce(parts, axis=-1)
+    change = baseline - penalized
+    size, base_size, squares = np.add.reduce(np.abs([penalized, baseline, change * change]), -1)
     return [squares, 2.0 * moment * (base_size + size), 4.0 * moment * base_size]
 
 
@@ -122,29 +125,30 @@ class CrossValidation:
         )
 
     def measure(
-        self, index: int, scored: Scored, choices: Ints, point: int, skip_rho: bool
+        self, index: int, scored: Scored, choices: Ints, point: int, least_rho: float
     ) -> Measured:
-        """Residuals at each block's `choices`, and the split's measures at `point`."""
+        """Residuals at each block's `choices`, and the split's measures at `point`.
+
+        Its ρ may be given as inf where it cannot be under `least_rho`.
+        """
         solved, tests = scored.fit or self._fit(index)
         scaling, y_scale, both = solved.scaling, self.recipe.y_scale, np.array([point, -1])
-        pair, test = (
-            solved.residuals.take(both),
-            tests[0] if len(tests) == 1 else _union(tests),
-        )
-        slopes = pair.spread
+        pair, test = solved.residuals.take(both), tests[0] if len(tests) == 1 else _union(tests)
+        slopes, weight = pair.spread, scored.weight
         coefs, change = scaling.standardized(slopes), slopes.copy()
         change[0] -= change[1]
         products = test.correlate(change, scaling.centre)
         moment = np.abs(products[1] * scaling.inverse)[:-1].max(initial=0.0) / y_scale
-        errors = scored.weights @ scored.errors.take(both, axis=1) / (test.weight or 1.0)
+        errors = scored.weights @ scored.errors.take(both, axis=1) / (weight or 1.0)
         apart = max(float(change[0] @ products[0]), 0.0) / y_scale**2
         union = np.logical_or(coefs[0], coefs[1]).nonzero()[0]
         rho = 0.0
-        if skip_rho or not test.weight:
+        if least_rho == 0.0 or not weight:
             rho = math.inf
         elif len(union) <= test.count:
             scale = scaling.inverse[union]
-            rho = least_eigenvalue(test.second(union, scaling.centre) * scale * scale[:, None])
+            second = test.second(union, scaling.centre) * (scale * scale[:, None])
+            rho = least_eigenvalue(second, least_rho)
         return Measured(
             [
                 pair if choice == point else solved.residuals.take([choice, -1])

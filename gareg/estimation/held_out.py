@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gareg.arrays import Floats, Ints
+from gareg.arrays import Floats, Ints, average
 from gareg.errors import GaregError
 from gareg.estimation.crossval import CrossValidation, Measured, Rho, Scored
 from gareg.estimation.second_pass import held_out_losses
@@ -72,16 +73,16 @@ class Round:
     def finish(self, points: int, chosen: int, out: Floats | None) -> Outcome:
         validation, store, weights = self.validation, self.validation.store, self.blocks.weights
         choices, single = self.choices(points), store.layout.kind == "validation"
-        singular: list[int] = []
+        records = [(-1, math.inf)]
 
         def measure(index: int) -> Measured:
             own = choices if single else choices[index : index + 1]
             point = chosen if single else int(own[0])
-            # Once an earlier split is singular, no other eigenvalue can lower the minimum.
-            settled = min(singular, default=index) < index
-            found = validation.measure(index, self.scored[index], own, point, settled)
-            if found.rho.value == 0.0 and not settled:
-                singular.append(index)
+            # Only earlier splits count, so that ties go the same way on any number of threads.
+            least = min(rho for split, rho in records if split < index)
+            found = validation.measure(index, self.scored[index], own, point, least)
+            if found.rho.value < least:
+                records.append((index, found.rho.value))
             return found
 
         large = weights.size * store.sample.width**2 > 2e6 and store.sample.n > 1000
@@ -95,11 +96,11 @@ class Round:
             weights.sum(),
             out,
         )
-        live = [m for m, s in zip(measured, self.scored, strict=True) if s.weights.any()]
-        historical = sum(s.historical * s.weights.sum() for s in self.scored) / weights.sum()
+        live = [m for m, s in zip(measured, self.scored, strict=True) if s.weight]
+        historical = sum(s.historical * s.weight for s in self.scored) / weights.sum()
         return Outcome(
             losses,
-            np.mean([split.measures for split in live], axis=0),
+            average([split.measures for split in live]),
             min((split.rho for split in live), key=lambda rho: rho.value),
             historical * unit,
         )

@@ -156,7 +156,7 @@ class LeftOut:
         found = np.concatenate(list(each(lambda p: self._measure(p, choices[p.span]), self.pieces)))
         for row, scored in self.refitted.items():
             own = choices[row : row + 1]
-            split = self.validation.measure(row, scored, own, int(own[0]), True)
+            split = self.validation.measure(row, scored, own, int(own[0]), 0.0)
             residuals = split.residuals[0].at(store.rows.z[row])
             found[row] = [*residuals / recipe.y_scale, *split.measures]
         residuals, weights = found[:, :2].T * recipe.y_scale, self.blocks.weights

@@ -12,6 +12,7 @@ from gareg.estimation.solved import Recipe, Solved
 from gareg.moments import Forms
 from gareg.penalties.unpenalized import OLS
 from gareg.problem import Problem, standardize
+from gareg.runtime import lazy
 from gareg.sample.base import Chunk
 from gareg.sample.mixed import Sums
 from gareg.sample.stores import Job, Store
@@ -35,12 +36,12 @@ class Reported:
     chosen: int
     whole: Problem
 
-    @property
+    @lazy
     def pair(self) -> Forms:
         """The residuals of the chosen model and of the baseline."""
         return self.solved.residuals.take([self.chosen, -1])
 
-    @property
+    @lazy
     def standardized(self) -> Floats:
         return self.solved.scaling.standardized(self.pair.spread)
 
@@ -58,18 +59,15 @@ class Reported:
 
 def report(store: Store, recipe: Recipe, problem: Problem, solved: Solved, chosen: int) -> Reported:
     """Go back to the rows where the moments have lost digits."""
-    whole, blocks = problem, store.layout.final
-    if len(recipe.keep):
-        whole = standardize(store.train(blocks), recipe.y_scale, recipe.intercept, recipe.keep[:0])[
-            0
-        ]
-    reported = Reported(solved, chosen, whole)
-    ols, factor = isinstance(recipe.baseline, OLS), None
-    columns = np.union1d(problem.factor.columns, solved.scaling.kept) if ols else recipe.keep[:0]
-    if ols and (len(recipe.keep) or problem.factor.least_pivot < _ILL_CONDITIONED):
+    whole, keep = problem, recipe.keep
+    if len(keep):
+        train = store.train(store.layout.final)
+        whole = standardize(train, recipe.y_scale, recipe.intercept, keep[:0])[0]
+    reported, ols = Reported(solved, chosen, whole), isinstance(recipe.baseline, OLS)
+    if ols and (len(keep) or problem.factor.least_pivot < _ILL_CONDITIONED):
+        columns = np.union1d(problem.factor.columns, solved.scaling.kept)
         factor = Factor(whole.subgram(columns))
-    if factor is not None and factor.least_pivot < _ILL_CONDITIONED:
-        for _ in range(4):
+        for _ in range(4 if factor.least_pivot < _ILL_CONDITIONED else 0):
             reported = _refine(store, recipe, reported, columns, factor)
     size = 1.0 + np.square(reported.standardized).sum(axis=1)
     if np.any(solved.ete[[chosen, -1]] < _CANCELLING * size):

@@ -55,10 +55,20 @@ class Recipe:
         return bool(at_zero or self.penalty == self.baseline)
 
     def solve(self, blocks: Blocks, problem: Problem, scaling: Scaling) -> Solved:
-        baseline = self.baseline.path(problem, np.zeros(1))
+        return self.join(problem, scaling, self.penalized(blocks, problem), self.plain(problem))
+
+    def penalized(self, blocks: Blocks, problem: Problem) -> list[Path]:
+        """The path up to the baseline, unless the baseline is all of it."""
         lams = self.lams[: len(self.lams) - self.ends_at_baseline]
-        pieces = [self.own.get(blocks, self.penalty).path(problem, lams)] if len(lams) else []
-        pieces += [baseline] * (1 + self.ends_at_baseline)
+        return [self.own.get(blocks, self.penalty).path(problem, lams)] if len(lams) else []
+
+    def plain(self, problem: Problem) -> Path:
+        return self.baseline.path(problem, np.zeros(1))
+
+    def join(
+        self, problem: Problem, scaling: Scaling, penalized: list[Path], baseline: Path
+    ) -> Solved:
+        pieces = penalized + [baseline] * (1 + self.ends_at_baseline)
         path = Path.join(pieces)
         return Solved(
             scaling,

@@ -9,12 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from gareg.arrays import Floats
+from gareg.arrays import Floats, average
 from gareg.estimation.crossval import CrossValidation
 from gareg.estimation.held_out import Round, worth_threads
 from gareg.estimation.leave_one_out import LeftOut, has_shortcut
 from gareg.estimation.setup import Choices, check_keep, recipe_for, setting_of
 from gareg.estimation.solved import Recipe, Solved
+from gareg.penalties.base import Path
 from gareg.penalties.lasso import Lasso
 from gareg.penalties.unpenalized import OLS
 from gareg.problem import Problem, Scaling
@@ -41,11 +42,11 @@ class Tuned:
 
     @property
     def ege(self) -> Floats:
-        return np.mean([each.blocks.mean[: self.points] for each in self.rounds], axis=0)
+        return average([each.blocks.mean[: self.points] for each in self.rounds])
 
     @property
     def se(self) -> Floats:
-        return np.mean([each.blocks.se[: self.points] for each in self.rounds], axis=0)
+        return average([each.blocks.se[: self.points] for each in self.rounds])
 
 
 def tune(stores: list[Store], choices: Choices) -> Tuned:
@@ -83,23 +84,30 @@ def _run(
     stores: list[Store], rule: object, problem: Problem, scaling: Scaling, recipes: list[Recipe]
 ) -> Tuned:
     store, recipe = stores[0], recipes[0]
-    final = partial(recipe.solve, store.layout.final, problem, scaling)
     validations = [CrossValidation(*pair, rule) for pair in zip(stores, recipes, strict=True)]
     rounds: list[Round | LeftOut]
     if has_shortcut(validations[0]):
-        solved, rounds = final(), [LeftOut.of(validations[0], problem, scaling)]
+        solved = recipe.solve(store.layout.final, problem, scaling)
+        rounds = [LeftOut.of(validations[0], problem, scaling)]
     else:
         count = store.layout.count
-        # The distances will want this eigenvalue, and an odd number of fits leaves a thread idle.
-        early = isinstance(recipe.baseline, OLS) and not len(recipe.keep)
-        steps: list[Callable[[], Any]] = [final]
-        steps += [partial(each.score, i) for each in validations for i in range(count)]
-        steps.append(lambda: early and problem.rho(problem.factor.columns))
-        solved, *scored, _ = each(lambda step: step(), steps, threads=worth_threads(store))
+        steps: list[Callable[[], Any]]
+        steps = [partial(each.score, i) for each in validations for i in range(count)]
+        # The final fit goes last and in two parts, or it would leave a thread idle.
+        steps.append(partial(recipe.penalized, store.layout.final, problem))
+        steps.append(partial(_final_baseline, recipe, problem))
+        *scored, path, baseline = each(lambda step: step(), steps, threads=worth_threads(store))
+        solved = recipe.join(problem, scaling, path, baseline)
         rounds = [
             Round.of(v, scored[i * count : (i + 1) * count]) for i, v in enumerate(validations)
         ]
     return _chosen(store, rule, Tuned(recipe, problem, solved, rounds, len(recipe.lams), 0))
+
+
+def _final_baseline(recipe: Recipe, problem: Problem) -> Path:
+    if isinstance(recipe.baseline, OLS) and not len(recipe.keep):
+        problem.rho(problem.factor.columns)  # The distances will want it, and it is remembered.
+    return recipe.plain(problem)
 
 
 def _chosen(store: Store, rule: object, tuned: Tuned) -> Tuned:

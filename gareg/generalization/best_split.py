@@ -8,6 +8,7 @@ from gareg.arrays import Floats
 from gareg.generalization.bounds import ETA_SHARE, Terms, inflation
 from gareg.generalization.tails import Variance
 from gareg.records import Losses
+from gareg.splits import Holdout, KFold, Scheme
 
 DEFAULT = Terms(0.95, Variance(), as_published=False)
 _GAUSSIAN = Losses(1.0, 1, 2.0, 8.0, 60.0, np.empty(0))
@@ -48,3 +49,25 @@ def best_share(n: int, h: float) -> float | None:
     held = candidates(2, n - 2)
     curve = bound_curve(n, h, held)
     return float(held[curve.argmin()]) / n if np.isfinite(curve).any() else None
+
+
+def is_auto(scheme: Scheme) -> bool:
+    """Whether the scheme leaves its number of folds, or its share, to be chosen."""
+    return scheme == "auto" or (isinstance(scheme, Holdout) and scheme.test_size == "auto")
+
+
+def usual_folds(n: int) -> KFold:
+    return KFold(max(min(10, n), 2))
+
+
+def best_scheme(scheme: Scheme, n: int, h: float, model: str) -> tuple[Scheme, list[str]]:
+    """The definite form of an "auto" scheme for the `model` named, and a note on it."""
+    basis = f"the VC-type bound for {model}"
+    if scheme == "auto":
+        if k := best_folds(n, h):
+            return KFold(k), [f"{k} folds minimize {basis}."]
+        usual = usual_folds(n)
+        return usual, [f"No split gives {basis}, so {usual.k} folds are used."]
+    if share := best_share(n, h):
+        return Holdout(share), [f"Holding out {share:.1%} minimizes {basis}."]
+    return Holdout(), [f"No split gives {basis}, so 20% is held out."]

@@ -74,8 +74,9 @@ class Path:
     @staticmethod
     def join(paths: list[Path]) -> Path:
         """The points of several paths, one after another."""
-        used = np.bincount(np.concatenate([path.columns for path in paths])) > 0
-        columns = used.nonzero()[0]
+        columns = max((path.columns for path in paths), key=len)
+        if len(columns) <= max(path.columns[-1] if len(path.columns) else -1 for path in paths):
+            columns = np.bincount(np.concatenate([path.columns for path in paths])).nonzero()[0]
         coefs, first = np.zeros((sum(len(path.df) for path in paths), len(columns))), 0
         for path in paths:
             whole = len(path.columns) == len(columns)

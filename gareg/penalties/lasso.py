@@ -27,7 +27,7 @@ def weighted_path(
         c = problem.c[columns]
         return lasso_path(gram, c, w[columns], start, mus[points], shrink[points], refit)
 
-    path = solve_path(problem, len(mus), solve, lambda g: np.abs(g) / w, separable=True)
+    path = solve_path(problem, len(mus), solve, w)
     if refit:
         return path
     # At the optimum, b'Gb = b'c - mu·Σw|b| - ridge·b'b.
@@ -43,7 +43,7 @@ def _implicit(problem: Problem, w: Floats, multiples: Floats, budgets: Floats) -
         c, yy = problem.c[columns], problem.yy
         return implicit_path(gram, c, w[columns], start, yy, multiples[points], budgets[points])
 
-    return solve_path(problem, len(budgets), solve, lambda g: np.abs(g) / w, separable=True)
+    return solve_path(problem, len(budgets), solve, w)
 
 
 def _largest(problem: Problem, w: Floats | float = 1.0) -> float:

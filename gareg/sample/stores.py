@@ -69,7 +69,7 @@ class Store(ABC):
         return self.rows_in(self.layout.anchor), self.sample.width - 1
 
     def rows_in(self, blocks: Blocks) -> int:
-        return sum(int(self.edges[run.stop] - self.edges[run.start]) for run in blocks)
+        return sum(self.edges[run.stop] - self.edges[run.start] for run in blocks)
 
     def units_in(self, blocks: Blocks) -> int:
         """The number of independent units: rows, or clusters."""
@@ -80,9 +80,9 @@ class Store(ABC):
         return int(np.count_nonzero(np.bincount(clusters[inside])))
 
     @lazy
-    def edges(self) -> Ints:
+    def edges(self) -> list[int]:
         """Where each block starts, among rows sorted by block."""
-        return np.append(0, np.cumsum(self.counts))
+        return [0, *self.counts.cumsum().tolist()]
 
     @lazy
     def _pairs(self) -> tuple[Ints, Ints]:
@@ -141,9 +141,10 @@ class RowStore(Store):
         self.counts = np.bincount(self.chunk.blocks, minlength=layout.size)
         self._leaf = max(256, sample.width)
         self._nodes: dict[tuple[int, int], Moments] = {}
+        self._responses: dict[Blocks, Moments] = {}
 
     def spans(self, blocks: Blocks) -> list[slice]:
-        return [slice(int(self.edges[run.start]), int(self.edges[run.stop])) for run in blocks]
+        return [slice(self.edges[run.start], self.edges[run.stop]) for run in blocks]
 
     def sets(self, split: Split) -> tuple[Training, list[Block]]:
         spans, count = self.spans(split.train), self.rows_in(split.train)
@@ -157,7 +158,10 @@ class RowStore(Store):
         return self._merged(spans), tests
 
     def response(self, blocks: Blocks) -> Moments:
-        return Moments.merge([self.rows.take(span).response() for span in self.spans(blocks)])
+        if blocks not in self._responses:
+            parts = [self.rows.take(span).response() for span in self.spans(blocks)]
+            self._responses[blocks] = Moments.merge(parts)
+        return self._responses[blocks]
 
     def scan(self, step: Callable[[Chunk], R], add: Callable[[R, R], R]) -> R:
         return step(self.chunk)
