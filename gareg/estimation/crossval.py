@@ -84,8 +84,9 @@ MEASURES = (
 
 def distances(penalized: Floats, baseline: Floats, moment: Floats | float) -> list[Floats]:
     """The last three `MEASURES`, from standardized coefficients and ‖X_s'e_s/n_s‖∞."""
-    change = baseline - penalized
-    size, base_size, squares = np.add.reduce(np.abs([penalized, baseline, change * change]), -1)
+    ones = np.ones(baseline.shape[-1])
+    size, base_size = np.abs(penalized) @ ones, np.abs(baseline) @ ones
+    squares = np.square(baseline - penalized) @ ones
     return [squares, 2.0 * moment * (base_size + size), 4.0 * moment * base_size]
 
 

@@ -21,6 +21,7 @@ from gareg.penalties.unpenalized import OLS
 from gareg.problem import Problem, Scaling
 from gareg.runtime import each
 from gareg.sample.stores import RowStore
+from gareg.solvers.hat import left_out
 from gareg.tuning.curves import BlockErrors
 from gareg.tuning.rules import HeldOutRule
 
@@ -65,16 +66,10 @@ class _Smoother:
         shrunk = lams[:, None] * (1.0 - 1.0 / problem.n)
         return _Smoother(basis, values, problem.c @ basis, 1.0 / (values + shrunk))
 
-    def errors(self, u: Floats, y: Floats, pull: Floats, lift: Floats) -> tuple[Floats, Floats]:
-        """The left-out residuals of rows `u` at each penalty, and one less their leverages."""
-        room = (u * u) @ self.inverse.T
-        room *= -pull[:, None]
-        room += 1.0
-        residuals = u @ (self.inverse * -self.c).T
-        residuals += y[:, None]
-        residuals *= lift[:, None]
-        residuals /= np.maximum(room, 1e-9)
-        return residuals, room
+    def fit(self, u: Floats, fitted: Floats, leverages: Floats) -> None:
+        """Write the fitted values of rows `u` at each penalty, and their unweighted leverages."""
+        np.matmul(u, (self.inverse * self.c).T, out=fitted)
+        np.matmul(u * u, self.inverse.T, out=leverages)
 
     def models(self, u: Floats, moves: Floats, points: Ints, yy: float) -> tuple[Floats, Floats]:
         """Each row's left-out coefficients, and their error over all rows."""
@@ -121,6 +116,7 @@ class LeftOut:
         lams = recipe.lams[recipe.lams > 0.0]
         smoothers = [_Smoother.ridge(problem, lams)] if len(lams) else []
         smoothers.append(_Smoother.least_squares(problem))
+        places = [slice(0, -1), slice(-1, None)][-len(smoothers) :]
         shares, errors = store.rows.shares, np.empty((problem.n, len(recipe.lams)))
 
         def piece(span: slice) -> _Piece:
@@ -128,18 +124,16 @@ class LeftOut:
             x, share = z[:, :-1], shares[span]
             lift = 1.0 / (1.0 - share) if recipe.intercept else np.ones(len(z))
             rotated = [x @ smoother.basis for smoother in smoothers]
-            found = [
-                smoother.errors(u, z[:, -1], share * lift, lift)
-                for smoother, u in zip(smoothers, rotated, strict=True)
-            ]
-            residuals = np.concatenate([each[0] for each in found], axis=1)
-            np.square(residuals[:, : errors.shape[1]], out=errors[span])
-            refit = found[-1][1][:, 0] < 1.0 - _LEVERAGE
+            residuals, leverages = (np.empty((len(z), len(lams) + 1)) for _ in range(2))
+            for smoother, u, at in zip(smoothers, rotated, places, strict=True):
+                smoother.fit(u, residuals[:, at], leverages[:, at])
+            left_out(z[:, -1].copy(), residuals, leverages, share * lift, lift, errors[span])
+            refit = share * lift * leverages[:, -1] > _LEVERAGE
             if len(lams):
                 refit |= share * np.maximum(np.abs(x).max(axis=1) ** 2, 1.0) > _SCALE_SHIFT
             return _Piece(span, x, share, lift, rotated, residuals, refit.nonzero()[0] + span.start)
 
-        size = max(_CHUNK_CELLS // max(problem.p, len(lams)), 256)
+        size = max(_CHUNK_CELLS // max(problem.p, len(lams) // 4), 256)
         pieces = list(each(piece, [slice(i, i + size) for i in range(0, problem.n, size)]))
         rows = np.concatenate([piece.refit for piece in pieces]).tolist()
         refitted = dict(zip(rows, each(validation.score, rows), strict=True))

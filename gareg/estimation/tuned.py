@@ -84,6 +84,8 @@ def _run(
     stores: list[Store], rule: object, problem: Problem, scaling: Scaling, recipes: list[Recipe]
 ) -> Tuned:
     store, recipe = stores[0], recipes[0]
+    if isinstance(rule, HeldOutRule) and store.layout.kind == "folds":
+        recipes = [replace(each, penalty=each.penalty.without_df()) for each in recipes]
     validations = [CrossValidation(*pair, rule) for pair in zip(stores, recipes, strict=True)]
     rounds: list[Round | LeftOut]
     if has_shortcut(validations[0]):
@@ -96,7 +98,8 @@ def _run(
         # The final fit goes last and in two parts, or it would leave a thread idle.
         steps.append(partial(recipe.penalized, store.layout.final, problem))
         steps.append(partial(_final_baseline, recipe, problem))
-        *scored, path, baseline = each(lambda step: step(), steps, threads=worth_threads(store))
+        threads = worth_threads(store) or recipe.penalty.laborious
+        *scored, path, baseline = each(lambda step: step(), steps, threads=threads)
         solved = recipe.join(problem, scaling, path, baseline)
         rounds = [
             Round.of(v, scored[i * count : (i + 1) * count]) for i, v in enumerate(validations)

@@ -98,6 +98,8 @@ class Penalty(ABC):
     """What the grid holds. Only a grid of "lambda" runs downward, to least squares at 0."""
     glmnet_scale: ClassVar[bool] = False
     """Whether glmnet's lambda is λ·s_y/2."""
+    laborious: ClassVar[bool] = False
+    """Whether a path is worth a thread however few the columns."""
 
     @property
     def description(self) -> str:
@@ -111,6 +113,10 @@ class Penalty(ABC):
 
     def prepare(self, setting: Setting) -> Penalty:
         """This penalty with its options resolved against the design. Called once per fit."""
+        return self
+
+    def without_df(self) -> Penalty:
+        """This penalty for fits whose degrees of freedom are not read, and so may be NaN."""
         return self
 
     @abstractmethod

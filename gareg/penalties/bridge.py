@@ -1,7 +1,7 @@
 """Bridge regression: any positive power of the coefficients' sizes."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -38,8 +38,10 @@ class Bridge(Penalty):
     """
 
     gamma: float
+    _all_df: bool = field(default=True, repr=False, compare=False, kw_only=True)
 
     name = "Bridge"
+    laborious = True
 
     def __post_init__(self) -> None:
         gamma = check_number('gamma (for 0, use penalty="l0")', self.gamma, 0)
@@ -48,6 +50,9 @@ class Bridge(Penalty):
     @property
     def description(self) -> str:
         return f"bridge, γ = {self.gamma:.6g}"
+
+    def without_df(self) -> Penalty:
+        return replace(self, _all_df=False)
 
     def grid(self, problem: Problem, decades: int) -> Floats:
         if self.gamma in _EQUIVALENT:
@@ -75,7 +80,7 @@ class Bridge(Penalty):
         data, target = (problem.gram, problem.c) if z is None else (z.T[:-1], z.T[-1])
         assert data is not None
         coefs, df, converged = bridge_path(
-            data, target, problem.diagonal, z is not None, self.gamma, fine / 2.0
+            data, target, problem.diagonal, z is not None, self.gamma, fine / 2.0, self._all_df
         )
         return Path.of(coefs[places], df[places], converged)
 

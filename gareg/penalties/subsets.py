@@ -30,6 +30,7 @@ class L0(Penalty):
     """
 
     name = "Subsets"
+    laborious = True
 
     @property
     def description(self) -> str:

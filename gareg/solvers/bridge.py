@@ -15,7 +15,7 @@ import numpy as np
 
 from gareg.arrays import Floats
 from gareg.solvers.cholesky import dot, subtract
-from gareg.solvers.compiled import kernel
+from gareg.solvers.compiled import lean_kernel
 from gareg.solvers.lapack import add_products, invert_root
 
 _TOLERANCE = 2e-7  # Of the optimality conditions, relative to mu and to the largest gradient.
@@ -24,11 +24,12 @@ _VANISHING = 1e-12  # A penalty with slopes this small stands in for all weaker 
 _FLATTEST, _STIFFEST = 1e-13, 1e13  # Limits on the penalty's curvature.
 _HISTORY = 4  # Solutions from which the next one is extrapolated.
 _STRIP = 256
+_REFRESH = 3  # Points that one inverse serves, where it is only a preconditioner.
 _NEAR = 0.01  # Within this share of its optimum, one Newton step is enough for a coefficient.
 _CONJUGATE_STEPS = 12  # More than these cost as much as a new inverse.
 
 
-@kernel
+@lean_kernel
 def _shrink(z: float, a: float, log_w: float, power: float, guess: float) -> tuple[float, float]:
     """The positive x with ``a·x + w·x^power = z``, and the second term."""
     # The logarithm of the left side is convex in u = ln x, so Newton's method cannot fail.
@@ -52,7 +53,7 @@ def _shrink(z: float, a: float, log_w: float, power: float, guess: float) -> tup
     return x, slope
 
 
-@kernel
+@lean_kernel
 def _relax(
     data: Floats,
     target: Floats,
@@ -81,14 +82,14 @@ def _relax(
     return 0.5 * loss, dot(b, slopes, len(b)) / gamma
 
 
-@kernel
+@lean_kernel
 def _curve(gamma: float, b: Floats, slopes: Floats, least: float, curvature: Floats) -> None:
     for j in range(len(b)):
         exact = (gamma - 1.0) * slopes[j] / b[j] if b[j] != 0.0 else (gamma < 2.0) * _STIFFEST
         curvature[j] = min(max(exact, least), _STIFFEST)
 
 
-@kernel
+@lean_kernel
 def _invert(
     data: Floats, wide: bool, gamma: float, state: Floats, root: Floats, strip: Floats
 ) -> float:
@@ -121,7 +122,7 @@ def _invert(
     return max(trace, 0.0)
 
 
-@kernel
+@lean_kernel
 def _divide(
     data: Floats, wide: bool, curvature: Floats, root: Floats, step: Floats, work: Floats
 ) -> None:
@@ -137,7 +138,7 @@ def _divide(
         step[j] = (step[j] - dot(data[j], solved, m)) / curvature[j] if wide else solved[j]
 
 
-@kernel
+@lean_kernel
 def _newton(
     data: Floats, wide: bool, gamma: float, goal: float, state: Floats, root: Floats, work: Floats
 ) -> bool:
@@ -176,7 +177,7 @@ def _newton(
     return False
 
 
-@kernel
+@lean_kernel
 def _shorten(b: Floats, step: Floats, length: float) -> float:
     """The next length to try: if possible one that ends where the penalty bends most, at zero."""
     crossing = 0.0
@@ -186,7 +187,7 @@ def _shorten(b: Floats, step: Floats, length: float) -> float:
     return crossing if crossing > 0.1 * length else 0.4 * length
 
 
-@kernel
+@lean_kernel
 def _extrapolate(logs: Floats, coefs: Floats, point: int, step: Floats) -> None:
     """Write the move from the last solution to the polynomial through the last few."""
     for j in range(len(step)):
@@ -204,7 +205,7 @@ def _extrapolate(logs: Floats, coefs: Floats, point: int, step: Floats) -> None:
         subtract(step, -weight, coefs[i], len(step))
 
 
-@kernel
+@lean_kernel
 def _path(
     data: Floats,
     target: Floats,
@@ -212,6 +213,7 @@ def _path(
     wide: bool,
     gamma: float,
     logs: Floats,
+    every: int,
     state: Floats,
     root: Floats,
     work: Floats,
@@ -255,7 +257,8 @@ def _path(
             stale = not _newton(data, wide, gamma, goal, state, root, work)
         else:
             converged = False
-        df[point] = _invert(data, wide, gamma, state, root, strip)
+        if point % every == 0:
+            df[point] = _invert(data, wide, gamma, state, root, strip)
         for j in range(p):
             base[j] = b[j]
         if largest < _VANISHING * norm:
@@ -264,12 +267,22 @@ def _path(
 
 
 def bridge_path(
-    data: Floats, target: Floats, diagonal: Floats, wide: bool, gamma: float, mus: Floats
+    data: Floats,
+    target: Floats,
+    diagonal: Floats,
+    wide: bool,
+    gamma: float,
+    mus: Floats,
+    all_df: bool,
 ) -> tuple[Floats, Floats, bool]:
-    """The solution and the degrees of freedom at each mu, and whether all of them converged."""
+    """The solution and the degrees of freedom at each mu, and whether all of them converged.
+
+    Without `all_df` the Hessian is inverted less often, and the degrees of freedom have NaNs.
+    """
     p, m = data.shape
-    coefs, df = np.zeros((len(mus), p)), np.empty(len(mus))
+    coefs, df = np.zeros((len(mus), p)), np.full(len(mus), np.nan)
     storage = np.zeros((10, p)), np.empty((m, m)), np.empty((3 + _STRIP * wide, m))
-    done, converged = _path(data, target, diagonal, wide, gamma, np.log(mus), *storage, coefs, df)
+    grid = np.log(mus), 1 if all_df else _REFRESH
+    done, converged = _path(data, target, diagonal, wide, gamma, *grid, *storage, coefs, df)
     coefs[done:], df[done:] = coefs[done - 1], df[done - 1]
     return coefs, df, converged

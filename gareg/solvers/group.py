@@ -12,7 +12,7 @@ import numpy as np
 
 from gareg.arrays import Floats, Ints
 from gareg.solvers.cholesky import dot, extend, remove, solve, subtract
-from gareg.solvers.compiled import kernel
+from gareg.solvers.compiled import lean_kernel
 from gareg.solvers.lasso import Solutions
 
 _TOLERANCE = 1e-8  # Of the optimality conditions, relative to mu.
@@ -20,7 +20,7 @@ _ROUNDING = 2e-15  # Error of a gradient entry per unit of ‖b‖₁.
 _DAMPING = 1e-12  # Collinear groups make the Hessian singular.
 
 
-@kernel
+@lean_kernel
 def _inner(x: Floats, y: Floats, starts: Ints, group: int) -> float:
     total = 0.0
     for j in range(starts[group], starts[group + 1]):
@@ -28,7 +28,7 @@ def _inner(x: Floats, y: Floats, starts: Ints, group: int) -> float:
     return total
 
 
-@kernel
+@lean_kernel
 def _curve(
     hessian: Floats, gram: Floats, b: Floats, starts: Ints, group: int, weight: float
 ) -> None:
@@ -40,7 +40,7 @@ def _curve(
             hessian[i, j] = gram[i, j] + scale * (((i == j) * square - b[i] * b[j]) / square)
 
 
-@kernel
+@lean_kernel
 def _admit(
     gram: Floats,
     starts: Ints,
@@ -71,7 +71,7 @@ def _admit(
     return k
 
 
-@kernel
+@lean_kernel
 def _length(starts: Ints, weights: Floats, state: Floats) -> tuple[float, int]:
     """How far to go along the step, and the group that leaves there, or -1."""
     b, g, step, pull, rest = state[0], state[1], state[3], state[4], state[5]
@@ -104,7 +104,7 @@ def _length(starts: Ints, weights: Floats, state: Floats) -> tuple[float, int]:
     return length, -1
 
 
-@kernel
+@lean_kernel
 def _settle(
     gram: Floats,
     starts: Ints,
@@ -176,7 +176,7 @@ def _settle(
     return k, factored, False
 
 
-@kernel
+@lean_kernel
 def _path(
     gram: Floats,
     c: Floats,

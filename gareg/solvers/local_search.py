@@ -11,7 +11,7 @@ import numpy as np
 
 from gareg.arrays import Floats, Mask
 from gareg.solvers.cholesky import dot, subtract
-from gareg.solvers.compiled import kernel
+from gareg.solvers.compiled import lean_kernel
 from gareg.solvers.tableau import (
     COEFS,
     DIAGONAL,
@@ -35,7 +35,7 @@ _RESTART_WORK = 3600  # Restarts per visit, times p².
 _GAIN = 1e-14  # A smaller fall of the objective is rounding.
 
 
-@kernel
+@lean_kernel
 def _settle(t: Tableau, k: int, lam: float, gamma: float, share: float) -> tuple[int, float, bool]:
     """Descend on the selected columns. Return k, the objective, and whether it is stationary."""
     table, rows, v = t.table, t.rows, t.vectors
@@ -73,7 +73,7 @@ def _settle(t: Tableau, k: int, lam: float, gamma: float, share: float) -> tuple
     return k, math.inf, False
 
 
-@kernel
+@lean_kernel
 def _entry(g: float, a: float, lam: float, gamma: float) -> tuple[float, float]:
     """The value and place of the nonzero local minimum of ``a·x² - 2·g·x + λ·|x|^γ``."""
     x = abs(g) / a
@@ -84,7 +84,7 @@ def _entry(g: float, a: float, lam: float, gamma: float) -> tuple[float, float]:
     return x * (a * x - 2.0 * abs(g)) + lam * x**gamma, math.copysign(x, g)
 
 
-@kernel
+@lean_kernel
 def _best_move(
     t: Tableau, k: int, lam: float, gamma: float, barred: Mask
 ) -> tuple[int, int, float]:
@@ -124,7 +124,7 @@ def _best_move(
     return leaving, entering, value
 
 
-@kernel
+@lean_kernel
 def _search(
     t: Tableau, k: int, lam: float, gamma: float, barred: Mask, saved: Floats
 ) -> tuple[int, float]:
@@ -154,7 +154,7 @@ def _search(
             barred[moved] = True
 
 
-@kernel
+@lean_kernel
 def _walk(
     t: Tableau,
     lams: Floats,

@@ -12,12 +12,12 @@ import numpy as np
 
 from gareg.arrays import Floats, Ints
 from gareg.solvers.cholesky import ALIASED, dot, subtract
-from gareg.solvers.compiled import kernel
+from gareg.solvers.compiled import lean_kernel
 
 _GAIN = 1e-14  # A smaller fall of the objective is rounding.
 
 
-@kernel
+@lean_kernel
 def _importance(cross: Floats, m: int, work: Floats, costs: Floats) -> None:
     """What dropping each of m columns from the fit on all of them costs; 0 if it is aliased."""
     for i in range(m):
@@ -37,7 +37,7 @@ def _importance(cross: Floats, m: int, work: Floats, costs: Floats) -> None:
         costs[i] = work[i, m] ** 2 / work[i, i] if work[i, i] > 0.0 else 0.0
 
 
-@kernel
+@lean_kernel
 def _rank(cross: Floats, m: int, work: Floats, order: Ints, bounds: Floats) -> None:
     """Sort the free columns, least important first, and bound the error of each leading set."""
     _importance(cross, m, work, bounds)
@@ -60,7 +60,7 @@ def _rank(cross: Floats, m: int, work: Floats, order: Ints, bounds: Floats) -> N
         bounds[i] = error
 
 
-@kernel
+@lean_kernel
 def _set_bars(lams: Floats, values: Floats, bars: Floats) -> None:
     """The error under which a subset of each size wins at some λ."""
     for size in range(len(bars)):
@@ -69,7 +69,7 @@ def _set_bars(lams: Floats, values: Floats, bars: Floats) -> None:
             bars[size] = max(bars[size], values[point] - lams[point] * size - _GAIN)
 
 
-@kernel
+@lean_kernel
 def _search(
     cross: Floats,
     lams: Floats,

@@ -11,7 +11,7 @@ import numpy as np
 
 from gareg.arrays import Floats, Ints
 from gareg.solvers.cholesky import dot, subtract
-from gareg.solvers.compiled import kernel
+from gareg.solvers.compiled import lean_kernel
 
 SPANNED = 1e-11
 """A column cannot be added if the selected ones explain all but this share of its variance."""
@@ -39,7 +39,7 @@ def empty(data: Floats, wide: bool, c: Floats, diagonal: Floats, most: int) -> T
     return Tableau(data, wide, np.empty((most, p)), np.empty((most, p)), vectors, np.arange(p))
 
 
-@kernel
+@lean_kernel
 def _exchange(t: Tableau, k: int, i: int, j: int) -> None:
     table, rows, vectors, order = t.table, t.rows, t.vectors, t.order
     for r in range(k):
@@ -50,7 +50,7 @@ def _exchange(t: Tableau, k: int, i: int, j: int) -> None:
     order[i], order[j] = order[j], order[i]
 
 
-@kernel
+@lean_kernel
 def add(t: Tableau, k: int, place: int, value: float) -> int:
     """Select the column at `place` with coefficient `value`, which the others offset; return k."""
     data, table, order, b = t.data, t.table, t.order, t.vectors[COEFS]
@@ -86,7 +86,7 @@ def add(t: Tableau, k: int, place: int, value: float) -> int:
     return k + 1
 
 
-@kernel
+@lean_kernel
 def drop(t: Tableau, k: int, place: int) -> int:
     """Set the coefficient at `place` to zero, which the others offset; return k."""
     table, rows, b, unexplained = t.table, t.rows, t.vectors[COEFS], t.vectors[UNEXPLAINED]
@@ -119,7 +119,7 @@ def drop(t: Tableau, k: int, place: int) -> int:
     return k
 
 
-@kernel
+@lean_kernel
 def load(t: Tableau, k: int, coefs: Floats) -> int:
     """Move to `coefs`, which are in the columns' first order; return k."""
     order, b = t.order, t.vectors[COEFS]
@@ -134,7 +134,7 @@ def load(t: Tableau, k: int, coefs: Floats) -> int:
     return k
 
 
-@kernel
+@lean_kernel
 def store(t: Tableau, coefs: Floats) -> None:
     """Write the coefficients in the columns' first order."""
     order, b = t.order, t.vectors[COEFS]

@@ -7,6 +7,8 @@ import numpy as np
 from gareg.arrays import Floats
 from gareg.runtime import lazy
 
+_RUN = 512
+
 
 @dataclass(frozen=True)
 class BlockErrors:
@@ -22,8 +24,13 @@ class BlockErrors:
     @lazy
     def se(self) -> Floats:
         """The standard error of the mean, between blocks, as in glmnet."""
-        spread = self.weights @ np.square(self.errors - self.mean) / self.weights.sum()
-        return np.sqrt(spread / max(np.count_nonzero(self.weights) - 1, 1))
+        squares = sum(self.weights[r] @ np.square(self.errors[r] - self.mean) for r in self.runs)
+        return np.sqrt(squares / self.weights.sum() / max(np.count_nonzero(self.weights) - 1, 1))
+
+    @property
+    def runs(self) -> list[slice]:
+        """The blocks in runs that fit the cache. Leave-one-out has one block for each row."""
+        return [slice(first, first + _RUN) for first in range(0, len(self.weights), _RUN)]
 
     def others_mean(self, lag: int) -> Floats:
         """For each block, the mean over the other blocks, or those `lag` or more before it."""

@@ -76,14 +76,17 @@ class Minimum(HeldOutRule):
     def choose_for_each(
         self, blocks: BlockErrors, lams: Floats, n: int, p: int, lag: int = 0
     ) -> Ints:
-        if lag or len(blocks.weights) < 100:
+        weights, errors = blocks.weights, blocks.errors
+        totals, most = blocks.mean * weights.sum(), weights.max() * errors.max(axis=0)
+        if lag or np.any(most > 0.5 * totals):
             return super().choose_for_each(blocks, lams, n, p, lag)
-        # Among many blocks, only points within one block's loss of the minimum can win.
-        totals = blocks.weights @ blocks.errors
-        most = blocks.weights.max() * blocks.errors.max(axis=0)
+        # No block outweighs the rest, so its loss can be taken off the total. Only points within
+        # one block's loss of the minimum can win.
         near = np.flatnonzero(totals * (1.0 - 1e-9) - most <= totals.min())
-        few = BlockErrors(blocks.errors[:, near], blocks.weights)
-        return near[super().choose_for_each(few, lams[near], n, p)]
+        span = slice(near[0], near[-1] + 1)
+        return span.start + np.concatenate(
+            [lowest(totals[span] - weights[run, None] * errors[run, span]) for run in blocks.runs]
+        )
 
 
 class OneStandardError(HeldOutRule):
