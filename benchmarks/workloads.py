@@ -75,14 +75,16 @@ TUNED = {
     "square": lambda: autoregressive(5_000, 1_000),
     "tall": lambda: autoregressive(500_000, 100),
     "wide": lambda: autoregressive(500, 20_000),
+    "blocks": lambda: blocks(300, 5_000),
+    "long": lambda: autoregressive(2_000_000, 20, 0.0, seed=5),
 }
 FRESH = {
     "factors": lambda: factors(700, 130),
-    "blocks": lambda: blocks(300, 5_000),
     "dense": lambda: autoregressive(20_000, 400, 0.9, seed=4, nonzero=200),
-    "long": lambda: autoregressive(2_000_000, 20, 0.0, seed=5),
     "typed500": lambda: typed_out(2_000, 500),
     "fertility": fertility,
     "guns": guns,
+    "broad": lambda: factors(400, 10_000),
+    "survey": lambda: blocks(300_000, 75),
 }
 WORKLOADS = TUNED | FRESH

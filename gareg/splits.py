@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from gareg.arrays import Ints
+from gareg.arrays import Ints, Mask
 from gareg.errors import GaregError, check_count, check_number, lookup
 from gareg.runtime import lazy
 from gareg.solvers.shuffle import Permutation
@@ -18,6 +18,11 @@ Blocks = tuple[range, ...]
 """A set of blocks, as ascending runs."""
 
 VALIDATION_BLOCKS = 10
+
+
+def within(labels: Ints, blocks: Blocks) -> Mask:
+    """Which of the block `labels` belong to `blocks`."""
+    return np.any([(run.start <= labels) & (labels < run.stop) for run in blocks], axis=0)
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
+from datasets import linear
 from problems import draw, problem_of, solutions, standardized
 from scipy.optimize import minimize
 
+import gareg
 from gareg import Bridge, GaregError, Lasso
 from gareg.penalties.ridge import Ridge
 
@@ -166,3 +168,13 @@ def test_only_a_concave_fit_is_called_local():
 def test_bad_powers_are_refused(gamma):
     with pytest.raises(GaregError, match="gamma"):
         Bridge(gamma)
+
+
+@pytest.mark.parametrize("shape", [(80, 12), (30, 50)])
+def test_folds_that_skip_the_degrees_of_freedom_give_the_same_curve(shape):
+    data = linear(*shape)
+    skipping, counting = (
+        gareg.fit("y ~ .", data, Bridge(1.5), select=rule).path for rule in ("min", "bic")
+    )
+    assert np.isfinite(skipping.to_numpy()).all()
+    np.testing.assert_allclose(skipping, counting, rtol=1e-5)

@@ -18,6 +18,18 @@ def test_an_extreme_held_out_value_leaves_its_fold_alone(shape):
     assert_allclose(odd[folds == 0][1:], plain[folds == 0][1:], atol=1e-10)
 
 
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("shape", [(50, 4), (2000, 4), (30, 60)])
+@pytest.mark.parametrize(("unit", "word"), [(1e200, "large"), (1e-160, "small"), (1e-200, "small")])
+def test_columns_whose_squares_leave_double_precision_are_refused(shape, unit, word):
+    data = linear(*shape)
+    data["x2"] *= unit
+    with pytest.raises(gareg.GaregError, match=f"'x2' are too {word}"):
+        gareg.fit("y ~ .", data)
+    with pytest.raises(gareg.GaregError, match=f"'x2' are too {word}"):
+        gareg.effect("y ~ .", data, "x0")
+
+
 @pytest.mark.parametrize("n", [40, 3000])
 def test_columns_and_responses_constant_in_one_training_set(n):
     data = linear(n, 2).assign(rare=0.1 + (np.arange(n) == 3) * 0.7)

@@ -20,6 +20,7 @@ from gareg.assessment.splitting import Dealt, sample_of
 from gareg.errors import GaregError, check_count, lookup
 from gareg.generalization.best_split import best_scheme, is_auto
 from gareg.generalization.losses import pooled, summarize
+from gareg.generalization.sizes import sizes_of
 from gareg.records import Errors, Losses
 from gareg.runtime import each, working
 from gareg.sample.layouts import lay_out
@@ -178,7 +179,8 @@ def _assess(
         header["Clusters"] = f"{sample.units.count:,}"
     folds = pd.Series(first.blocks, sample.index, name="fold", copy=True)
     remarks = (*notes, *_about(source, cluster))
-    return Assessment(errors, first.sizes(math.sqrt(overall)), sample.n, folds, header, remarks)
+    sizes = sizes_of(layout, sample.units, first.units_in, math.sqrt(overall))
+    return Assessment(errors, sizes, sample.n, folds, header, remarks)
 
 
 def _score(refitter: Refitter, scorer: _Scorer, dealt: Dealt) -> tuple[Losses, float, int]:

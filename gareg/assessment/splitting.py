@@ -11,10 +11,9 @@ import pandas as pd
 from gareg.arrays import Ints, Mask
 from gareg.assessment.reading import Source
 from gareg.errors import GaregError
-from gareg.records import Sizes
 from gareg.sample.base import Request, is_name
 from gareg.sample.memory import MemorySample, in_memory
-from gareg.splits import Blocks, GivenFolds, Holdout, Layout, Rolling, Scheme
+from gareg.splits import Blocks, GivenFolds, Holdout, Layout, Rolling, Scheme, within
 
 
 def sample_of(source: Source, scheme: Scheme, cluster: Any) -> MemorySample:
@@ -52,23 +51,9 @@ class Dealt:
 
     def rows(self, runs: Blocks) -> Mask:
         """Which rows lie in these blocks."""
-        return np.any([(run.start <= self.blocks) & (self.blocks < run.stop) for run in runs], 0)
+        return within(self.blocks, runs)
 
-    def sizes(self, y_scale: float) -> Sizes:
-        """The sizes of the splits, in rows or clusters."""
-        layout, blocks = self.layout, self.blocks
-        if self.clusters is not None:
-            blocks = blocks[np.unique(self.clusters, return_index=True)[1]]
-        edges = np.append(0, np.bincount(blocks, minlength=layout.size).cumsum()).tolist()
-
-        def units(runs: Blocks) -> int:
-            return sum(edges[run.stop] - edges[run.start] for run in runs)
-
-        splits = [layout.split(i) for i in range(layout.count)]
-        train = float(np.mean([units(split.train) for split in splits]))
-        test = units((layout.scored,)) / layout.count
-        new = max(round(test if layout.kind == "validation" else len(blocks) / 5), 1)
-        unit = "rows" if self.clusters is None else "clusters"
-        return Sizes(
-            layout.kind, unit, units(layout.final), layout.count, train, test, new, y_scale
-        )
+    def units_in(self, runs: Blocks) -> int:
+        """How many rows, or clusters, lie in these blocks."""
+        rows = self.rows(runs)
+        return int(rows.sum()) if self.clusters is None else len(np.unique(self.clusters[rows]))

@@ -16,9 +16,8 @@ from gareg.effects.results import EffectResults
 from gareg.errors import GaregError, lookup
 from gareg.estimation.keys import rows_key
 from gareg.estimation.notes import constant_columns
-from gareg.estimation.setup import check_keep, find_columns, response_scale
+from gareg.estimation.setup import final_problem, find_columns, response_scale
 from gareg.formula import caller_namespace
-from gareg.problem import standardize
 from gareg.records import EffectRecord
 from gareg.runtime import working
 from gareg.sample import open_sample, open_store
@@ -120,14 +119,9 @@ def _estimate(
         )
     store = open_store(sample, whole(sample))
     train = store.layout.final
-    problem, scaling = standardize(
-        store.train(train), response_scale(store), design.intercept, keep
-    )
-    check_keep(store, keep, scaling)
-    data, fixed = (
-        Regressions(store, problem, scaling),
-        store.effects_rank(train) or design.intercept,
-    )
+    problem, scaling = final_problem(store, response_scale(store), design.intercept, keep)
+    data = Regressions(store, problem, scaling)
+    fixed = store.effects_rank(train) or design.intercept
     free = sample.n - fixed - len(scaling.kept)
     everything = (
         roles.controls

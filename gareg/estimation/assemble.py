@@ -14,9 +14,10 @@ from gareg.estimation.reported import Reported, report
 from gareg.estimation.setup import Choices
 from gareg.estimation.tuned import Tuned
 from gareg.generalization.losses import pooled
+from gareg.generalization.sizes import sizes_of
 from gareg.prediction import fitted_values
 from gareg.problem import is_constant
-from gareg.records import About, Curve, Fit, Gaps, Record, RowValues, Sizes
+from gareg.records import About, Curve, Fit, Gaps, Record, RowValues
 from gareg.sample.base import Request, is_name, label
 from gareg.sample.memory import MemorySample
 from gareg.sample.stores import Store
@@ -27,12 +28,8 @@ def assemble(
 ) -> tuple[Record, RowValues | None]:
     """The record of the fit and, for data in memory, its per-row output."""
     store, recipe, chosen = stores[0], tuned.recipe, tuned.chosen
-    sample, layout, design, unit = (
-        store.sample,
-        store.layout,
-        store.sample.design,
-        recipe.y_scale**2,
-    )
+    sample, layout, design = store.sample, store.layout, store.sample.design
+    unit = recipe.y_scale**2
     memory = sample if isinstance(sample, MemorySample) else None
     held_out = np.full(sample.n, np.nan) if memory else None
     reported = report(store, recipe, tuned.problem, tuned.solved, chosen)
@@ -119,7 +116,7 @@ def assemble(
         split_rows=rho.rows,
         split_columns=rho.columns,
     )
-    sizes = _sizes(store, recipe.y_scale)
+    sizes = sizes_of(layout, sample.units, store.units_in, recipe.y_scale)
     if memory is None or held_out is None:
         return Record(about, model, baseline, curve, sizes, gaps, ()), None
     blocks = layout.label(np.arange(sample.n), memory.part.clusters)
@@ -166,18 +163,3 @@ def _curve(tuned: Tuned, reported: Reported, intercept: bool) -> Curve:
         coefs,
         scales,
     )
-
-
-def _sizes(store: Store, y_scale: float) -> Sizes:
-    layout, units = store.layout, store.sample.units
-    if layout.kind == "folds":
-        test = units.count / layout.count
-        train = units.count - test
-    else:
-        splits = [layout.split(i) for i in range(layout.count)]
-        train = float(np.mean([store.units_in(split.train) for split in splits]))
-        test = float(np.mean([store.units_in((split.test,)) for split in splits]))
-    new = test if layout.kind == "validation" else units.count / 5
-    unit = "rows" if units.cluster is None else "clusters"
-    final = store.units_in(layout.final)
-    return Sizes(layout.kind, unit, final, layout.count, train, test, max(round(new), 1), y_scale)

@@ -9,12 +9,13 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from gareg.arrays import Floats, Ints
 from gareg.estimation.crossval import CrossValidation, Rho, Scored, distances
-from gareg.estimation.held_out import Outcome
+from gareg.estimation.held_out import Outcome, worth_threads
 from gareg.generalization.losses import summarize
 from gareg.penalties.ridge import Ridge, spectrum
 from gareg.penalties.unpenalized import OLS
@@ -134,9 +135,11 @@ class LeftOut:
             return _Piece(span, x, share, lift, rotated, residuals, refit.nonzero()[0] + span.start)
 
         size = max(_CHUNK_CELLS // max(problem.p, len(lams) // 4), 256)
-        pieces = list(each(piece, [slice(i, i + size) for i in range(0, problem.n, size)]))
+        spans = [slice(i, i + size) for i in range(0, problem.n, size)]
+        threads = worth_threads(store)
+        pieces = list(each(piece, spans, threads=threads))
         rows = np.concatenate([piece.refit for piece in pieces]).tolist()
-        refitted = dict(zip(rows, each(validation.score, rows), strict=True))
+        refitted = dict(zip(rows, each(validation.score, rows, threads=threads), strict=True))
         for row, scored in refitted.items():
             errors[row] = scored.errors[0, :-1]
         blocks = BlockErrors(errors, shares)
@@ -147,7 +150,8 @@ class LeftOut:
         assert isinstance(store, RowStore)
         assert isinstance(rule, HeldOutRule)
         choices = rule.choose_for_each(self.blocks, recipe.lams, *store.shape)
-        found = np.concatenate(list(each(lambda p: self._measure(p, choices[p.span]), self.pieces)))
+        measure = partial(self._measure, choices)
+        found = np.concatenate(list(each(measure, self.pieces, threads=worth_threads(store))))
         for row, scored in self.refitted.items():
             own = choices[row : row + 1]
             split = self.validation.measure(row, scored, own, int(own[0]), 0.0)
@@ -160,8 +164,9 @@ class LeftOut:
         losses = summarize(residuals**2 * weights, weights)
         return Outcome(losses, found[:, 2:].mean(axis=0), rho, math.nan)
 
-    def _measure(self, piece: _Piece, choices: Ints) -> Floats:
+    def _measure(self, every_choice: Ints, piece: _Piece) -> Floats:
         """Both fits' residuals, then `MEASURES`, for each row."""
+        choices = every_choice[piece.span]
         share, lift, rest = piece.share, piece.lift, 1.0 - piece.share
         residuals = np.array(
             [piece.residuals[np.arange(len(share)), choices], piece.residuals[:, -1]]

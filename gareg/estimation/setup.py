@@ -9,12 +9,15 @@ from gareg.arrays import Floats, Ints
 from gareg.errors import GaregError
 from gareg.estimation.solved import Recipe
 from gareg.formula import Design
+from gareg.moments import Wide
 from gareg.penalties.base import Penalty, Setting
 from gareg.penalties.unpenalized import FSR, OLS
-from gareg.problem import Scaling, is_constant
+from gareg.problem import Problem, Scaling, is_constant, standardize
 from gareg.sample.stores import Store
 from gareg.tuning import plugin
 from gareg.tuning.rules import Rule
+
+_EXTREME = 1e140  # Squares of values under its inverse are near the end of double precision.
 
 
 @dataclass(frozen=True)
@@ -48,7 +51,27 @@ def find_columns(design: Design, terms: tuple[str, ...]) -> Ints:
     return np.unique(np.concatenate([[], *map(design.find, terms)])).astype(np.intp)
 
 
-def check_keep(store: Store, keep: Ints, scaling: Scaling) -> None:
+def final_problem(
+    store: Store, y_scale: float, intercept: bool, keep: Ints
+) -> tuple[Problem, Scaling]:
+    """The reported model's problem, unless its columns make it meaningless."""
+    train = store.train(store.layout.final)
+    problem, scaling = standardize(train, y_scale, intercept, keep)
+    level = np.abs(train.rows.z[0] if isinstance(train, Wide) else train.mean)[:-1]
+    inverse = scaling.inverse[:-1]
+    tiny = np.where(inverse == 0.0, (level > 0.0) & (level < 1.0 / _EXTREME), inverse > _EXTREME)
+    if (bad := tiny | ~np.isfinite(problem.diagonal)).any():
+        j = int(np.where(bad, 1.0 + level * (inverse == 0.0), 0.0).argmax())
+        raise GaregError(
+            f"The values of {store.sample.design.columns[j]!r} are too "
+            f"{'small' if tiny[j] else 'large'} to square in double precision. Change its units, "
+            "or take its logarithm."
+        )
+    _check_keep(store, keep, scaling)
+    return problem, scaling
+
+
+def _check_keep(store: Store, keep: Ints, scaling: Scaling) -> None:
     """Refuse unpenalized columns that the other unpenalized ones span."""
     if len(keep) == len(scaling.kept):
         return

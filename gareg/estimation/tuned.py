@@ -13,7 +13,7 @@ from gareg.arrays import Floats, average
 from gareg.estimation.crossval import CrossValidation
 from gareg.estimation.held_out import Round, worth_threads
 from gareg.estimation.leave_one_out import LeftOut, has_shortcut
-from gareg.estimation.setup import Choices, check_keep, recipe_for, setting_of
+from gareg.estimation.setup import Choices, final_problem, recipe_for, setting_of
 from gareg.estimation.solved import Recipe, Solved
 from gareg.penalties.base import Path
 from gareg.penalties.lasso import Lasso
@@ -53,8 +53,7 @@ def tune(stores: list[Store], choices: Choices) -> Tuned:
     """Tune on the splits of `stores`, one store for each repeat."""
     store, layout = stores[0], stores[0].layout
     recipe = recipe_for(store, choices)
-    problem, scaling = recipe.standardize(store.train(layout.final))
-    check_keep(store, recipe.keep, scaling)
+    problem, scaling = final_problem(store, recipe.y_scale, recipe.intercept, recipe.keep)
     run = partial(_run, stores, choices.rule, problem, scaling)
     if isinstance(choices.rule, plugin.Plugin):
         return run(_plug_in(stores, recipe, choices.rule))
@@ -142,10 +141,8 @@ def _plug_in(stores: list[Store], recipe: Recipe, rule: plugin.Plugin) -> list[R
     """One recipe for each store, with every training set's own plug-in penalty."""
     penalty, width = recipe.penalty, stores[0].sample.width
     assert isinstance(penalty, Lasso)
-    response, candidates = (
-        np.eye(1, width, width - 1)[0],
-        np.delete(np.arange(width - 1), recipe.keep),
-    )
+    response = np.eye(1, width, width - 1)[0]
+    candidates = np.delete(np.arange(width - 1), recipe.keep)
     recipes: list[Recipe] = []
     for store in stores:
         layout = store.layout

@@ -38,8 +38,6 @@ class Design:
         The positions of each term's columns.
     variables
         The labels of the data's columns that are in use.
-    stateful
-        Whether anything but levels was learned from the data.
 
     Examples
     --------
@@ -58,7 +56,6 @@ class Design:
     columns: tuple[str, ...] = field(repr=False)
     terms: dict[str, range] = field(repr=False)
     variables: tuple[Any, ...] = field(repr=False)
-    stateful: bool
     _recipe: Recipe = field(repr=False)
     _layout: Layout = field(repr=False)
     # The plain columns that blocks multiply, and the other columns that predictors read.
@@ -82,7 +79,6 @@ class Design:
             layout.columns,
             layout.terms,
             recipe.variables,
-            bool(recipe.states),
             recipe,
             layout,
             multiplied,

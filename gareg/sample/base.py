@@ -10,12 +10,12 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from gareg.arrays import Floats, Ints, Mask
+from gareg.arrays import Floats, Ints
 from gareg.errors import GaregError
 from gareg.formula import Design, Encoded
 from gareg.moments import Rows
 from gareg.sample.mixed import MixedRows
-from gareg.splits import Blocks, Layout, Scheme, Units
+from gareg.splits import Layout, Scheme, Units
 
 R = TypeVar("R")
 
@@ -54,10 +54,6 @@ class Chunk:
         edges = [0, *(np.flatnonzero(self.blocks[1:] != self.blocks[:-1]) + 1), len(self.blocks)]
         return ((int(self.blocks[a]), slice(a, b)) for a, b in pairwise(edges))
 
-    def within(self, blocks: Blocks) -> Mask:
-        """Which rows belong to `blocks`."""
-        return np.any([(run.start <= self.blocks) & (self.blocks < run.stop) for run in blocks], 0)
-
 
 @dataclass(frozen=True)
 class Part:
@@ -71,7 +67,7 @@ class Part:
     def spans(self, width: int, matrices: int) -> list[slice]:
         """Even chunks that fit the cache, unless `matrices` sets of moments would outweigh one."""
         n, dense = self.encoded.n, width - len(self.encoded.sparse_columns)
-        size = max(_CHUNK_CELLS // dense, matrices * width * (1 if dense == width else 16))
+        size = max(_CHUNK_CELLS, matrices * width * width) // dense
         count = -(-n // size)
         count += count % 2 if count > 1 else 0  # Two threads then finish together.
         return [slice(n * i // count, n * (i + 1) // count) for i in range(count)]

@@ -17,7 +17,7 @@ from gareg.runtime import each, lazy
 from gareg.sample.base import Chunk, R, Sample
 from gareg.sample.memory import MemorySample
 from gareg.sample.mixed import Sums
-from gareg.splits import Blocks, Layout, Split
+from gareg.splits import Blocks, Layout, Split, within
 
 
 @dataclass(frozen=True)
@@ -76,8 +76,7 @@ class Store(ABC):
         if self.sample.units.cluster is None:
             return self.rows_in(blocks)
         clusters, block = self._pairs
-        inside = np.any([(run.start <= block) & (block < run.stop) for run in blocks], axis=0)
-        return int(np.count_nonzero(np.bincount(clusters[inside])))
+        return int(np.count_nonzero(np.bincount(clusters[within(block, blocks)])))
 
     @lazy
     def edges(self) -> list[int]:
@@ -91,7 +90,7 @@ class Store(ABC):
 
 def run_jobs(jobs: Sequence[Job], chunk: Chunk) -> list[Any]:
     sums = Sums(chunk.rows)
-    return [job.step(chunk, chunk.weights * chunk.within(job.train), sums) for job in jobs]
+    return [job.step(chunk, chunk.weights * within(chunk.blocks, job.train), sums) for job in jobs]
 
 
 def _add_each(first: list[Any], second: list[Any]) -> list[Any]:
@@ -139,7 +138,7 @@ class RowStore(Store):
         assert isinstance(self.chunk.rows, Rows)
         self.rows = self.chunk.rows
         self.counts = np.bincount(self.chunk.blocks, minlength=layout.size)
-        self._leaf = max(256, sample.width)
+        self._leaf = max(256, sample.width, 2**14 // sample.width)
         self._nodes: dict[tuple[int, int], Moments] = {}
         self._responses: dict[Blocks, Moments] = {}
 
