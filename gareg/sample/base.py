@@ -64,10 +64,10 @@ class Part:
     clusters: Ints | None
     first: int = 0
 
-    def spans(self, width: int, matrices: int) -> list[slice]:
-        """Even chunks that fit the cache, unless `matrices` sets of moments would outweigh one."""
+    def spans(self, width: int, cells: int) -> list[slice]:
+        """Even chunks that fit the cache, unless a result of `cells` numbers would outweigh one."""
         n, dense = self.encoded.n, width - len(self.encoded.sparse_columns)
-        size = max(_CHUNK_CELLS, matrices * width * width) // dense
+        size = max(_CHUNK_CELLS, cells) // dense
         count = -(-n // size)
         count += count % 2 if count > 1 else 0  # Two threads then finish together.
         return [slice(n * i // count, n * (i + 1) // count) for i in range(count)]
@@ -126,11 +126,11 @@ class Sample(ABC):
         layout: Layout,
         step: Callable[[Chunk], R],
         add: Callable[[R, R], R],
-        matrices: int = 0,
+        cells: int = 0,
     ) -> R:
         """One pass over the rows: the results of `step` on every chunk, combined by `add`.
 
-        `matrices` says how many square matrices of the columns each result holds.
+        `cells` says how many numbers each result may hold.
         """
 
     @abstractmethod

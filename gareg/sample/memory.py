@@ -64,9 +64,9 @@ class MemorySample(Sample):
         layout: Layout,
         step: Callable[[Chunk], R],
         add: Callable[[R, R], R],
-        matrices: int = 0,
+        cells: int = 0,
     ) -> R:
-        spans = self.part.spans(self.width, matrices)
+        spans = self.part.spans(self.width, cells)
         if len(spans) == 1:  # Then the step itself may use the threads.
             return step(self.part.chunk(spans[0], layout))
         return reduce(add, each(lambda span: step(self.part.chunk(span, layout)), spans))

@@ -54,7 +54,7 @@ class _Reader:
         layout: Layout,
         step: Callable[[Chunk], R],
         add: Callable[[R, R], R],
-        matrices: int,
+        cells: int,
         frame: pd.DataFrame,
         first: int,
         count: int,
@@ -67,7 +67,7 @@ class _Reader:
             if self.cluster is not None:
                 clusters = fm.match(frame[self.cluster], self.clusters)[encoded.complete]
             part = Part(encoded, weights, clusters, first)
-            spans = part.spans(len(self.design.columns) + 1, matrices)
+            spans = part.spans(len(self.design.columns) + 1, cells)
             return reduce(add, (step(part.chunk(span, layout)) for span in spans))
 
 
@@ -84,9 +84,9 @@ class PartitionedSample(Sample):
         layout: Layout,
         step: Callable[[Chunk], R],
         add: Callable[[R, R], R],
-        matrices: int = 0,
+        cells: int = 0,
     ) -> R:
-        visit = _once(partial(self.reader.visit, layout, step, add, matrices))
+        visit = _once(partial(self.reader.visit, layout, step, add, cells))
         firsts = np.cumsum([0, *self.counts]).tolist()
         tasks = [
             dask.delayed(_call)(visit, partition, first, count)

@@ -19,6 +19,8 @@ from gareg.sample.memory import MemorySample
 from gareg.sample.mixed import Sums
 from gareg.splits import Blocks, Layout, Split, within
 
+_BLOCK_OVERHEAD = 2**15  # Visiting a block of a chunk takes as long as this many cells.
+
 
 @dataclass(frozen=True)
 class Job:
@@ -90,7 +92,11 @@ class Store(ABC):
 
 def run_jobs(jobs: Sequence[Job], chunk: Chunk) -> list[Any]:
     sums = Sums(chunk.rows)
-    return [job.step(chunk, chunk.weights * within(chunk.blocks, job.train), sums) for job in jobs]
+
+    def run(job: Job) -> Any:
+        return job.step(chunk, chunk.weights * within(chunk.blocks, job.train), sums)
+
+    return list(each(run, jobs, threads=len(chunk.blocks) > 20_000))
 
 
 def _add_each(first: list[Any], second: list[Any]) -> list[Any]:
@@ -102,7 +108,8 @@ class MomentStore(Store):
 
     def __init__(self, sample: Sample, layout: Layout) -> None:
         super().__init__(sample, layout)
-        found = sample.scan(layout, _block_moments, _merge_blocks, layout.size)
+        cells = layout.size * max(sample.width**2, _BLOCK_OVERHEAD)
+        found = sample.scan(layout, _block_moments, _merge_blocks, cells)
         self._blocks = [found[block] for block in range(layout.size)]
         self.counts = np.array([block.count for block in self._blocks])
 
@@ -115,6 +122,11 @@ class MomentStore(Store):
 
     def scan(self, step: Callable[[Chunk], R], add: Callable[[R, R], R]) -> R:
         return self.sample.scan(self.layout, step, add)
+
+    def totals(self, jobs: Sequence[Job]) -> list[Any]:
+        units = self.sample.units
+        cells = 0 if units.cluster is None else len(jobs) * units.count * self.sample.width
+        return self.sample.scan(self.layout, partial(run_jobs, jobs), _add_each, cells)
 
 
 def _block_moments(chunk: Chunk) -> dict[int, Moments]:
