@@ -76,6 +76,7 @@ TUNED = {
     "tall": lambda: autoregressive(500_000, 100),
     "wide": lambda: autoregressive(500, 20_000),
     "blocks": lambda: blocks(300, 5_000),
+    "broad": lambda: factors(400, 10_000),
     "long": lambda: autoregressive(2_000_000, 20, 0.0, seed=5),
 }
 FRESH = {
@@ -84,7 +85,7 @@ FRESH = {
     "typed500": lambda: typed_out(2_000, 500),
     "fertility": fertility,
     "guns": guns,
-    "broad": lambda: factors(400, 10_000),
+    "short": lambda: autoregressive(200, 30_000, 0.7, seed=6),
     "survey": lambda: blocks(300_000, 75),
 }
 WORKLOADS = TUNED | FRESH

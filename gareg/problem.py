@@ -12,9 +12,10 @@ from gareg.arrays import Floats, Ints, Mask
 from gareg.moments import Forms, Training, Wide, submatrix
 from gareg.runtime import lazy
 from gareg.solvers.cholesky import ALIASED, Factor
-from gareg.solvers.scaling import CONSTANT, scale_columns
+from gareg.solvers.scaling import CONSTANT, fill_panels, scale_columns
 
 _SINGULAR = 1e-10
+_PANEL = 64
 _GRAM_COLUMNS = 800  # Wide problems up to this size still get their whole Gram matrix.
 
 
@@ -77,7 +78,10 @@ class Problem:
 
     def rough_products(self, vectors: Floats) -> Any:
         """``vectors @ X`` in single precision, within `roughness` times each vector's length."""
-        return vectors.astype(np.float32) @ self._single
+        count, _, width = self._panels.shape
+        out = np.empty((len(vectors), count, width), np.float32)
+        np.matmul(vectors.astype(np.float32), self._panels, out=out.transpose(1, 0, 2))
+        return out.reshape(len(vectors), -1)[:, : self.p]
 
     @property
     def roughness(self) -> float:
@@ -85,9 +89,12 @@ class Problem:
         return 2.0 * float(np.finfo(np.float32).eps) * math.sqrt(self.n + 4)
 
     @lazy
-    def _single(self) -> Any:
+    def _panels(self) -> Any:
+        # With so few vectors, BLAS would spend most of its time rearranging X this way each call.
         assert self.rows is not None
-        return self.rows[:, :-1].astype(np.float32)
+        panels = np.empty((-(-self.p // _PANEL), len(self.rows), _PANEL), np.float32)
+        fill_panels(self.rows.T[:-1], panels)
+        return panels
 
     def rho(self, columns: Ints) -> float:
         """The `least_eigenvalue` of G on `columns`. It is remembered, so it can be found early."""

@@ -1,10 +1,11 @@
-"""Standardizing a wide training set in one sweep, a column at a time while it is in the cache."""
+"""Preparing a wide training set, a column at a time while it is in the cache."""
 
 import math
+from typing import Any
 
 from gareg.arrays import Floats, Ints
 from gareg.solvers.cholesky import dot
-from gareg.solvers.compiled import kernel
+from gareg.solvers.compiled import kernel, lean_kernel
 
 CONSTANT = 1e-14
 """A spread under this share of the mean is rounding."""
@@ -50,3 +51,16 @@ def scale_columns(
             x[i] *= inverse
         stats[0, j], stats[1, j] = centre + rounding, inverse
         stats[2, j], stats[3, j] = variance * inverse * inverse, dot(x, out[last], n)
+
+
+@lean_kernel
+def fill_panels(columns: Floats, panels: Any) -> None:
+    """Lay the rows of `columns` side by side in `panels`. The last one fills any spare places."""
+    count, n, width = panels.shape
+    last = len(columns) - 1
+    for j in range(0, count * width, 4):
+        a, b = columns[min(j, last)], columns[min(j + 1, last)]
+        c, d = columns[min(j + 2, last)], columns[min(j + 3, last)]
+        panel = panels[j // width, :, j % width :]
+        for i in range(n):
+            panel[i, 0], panel[i, 1], panel[i, 2], panel[i, 3] = a[i], b[i], c[i], d[i]

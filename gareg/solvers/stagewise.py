@@ -12,7 +12,7 @@ from gareg.solvers.compiled import lean_kernel
 STEP = 0.001
 _TIE = 1e-12  # Gradients this close count as tied, and the first column moves.
 _SPAN = 256
-_BATCH = 48
+_BATCH = 24
 
 
 @lean_kernel
@@ -110,7 +110,7 @@ def wide_stagewise(
     they only narrow down the candidates for each step.
     """
     p, used = len(c), 0
-    rows, slots = np.empty((min(p, 2 * most + _BATCH), p), np.float32), np.full(p, -1)
+    rows, slots = np.empty((min(p, 4 * most + _BATCH), p), np.float32), np.full(p, -1)
     walk, g, counts = _run(c, rows, slots, z, most, error)
     while (needed := walk(rows)) >= 0:
         urgency = np.where(slots < 0, np.abs(g), -1.0)
