@@ -6,6 +6,7 @@ ADELIE_PYTHON names the interpreter of an environment that has it.
 
 import json
 import os
+import signal
 import subprocess
 import sys
 import tempfile
@@ -25,6 +26,20 @@ def matrix(results, data):
     return z[:, :-1], z[:, -1], scale
 
 
+def printed(command, limit):
+    """What a command prints within `limit` seconds."""
+    with subprocess.Popen(command, stdout=subprocess.PIPE, start_new_session=True) as process:
+        try:
+            output = process.communicate(timeout=limit)[0]
+        except subprocess.TimeoutExpired:
+            # Stop its workers too, or they would slow whatever is timed next.
+            os.killpg(process.pid, signal.SIGKILL)
+            return process.communicate()[0]
+    if process.returncode:
+        raise subprocess.CalledProcessError(process.returncode, command)
+    return output
+
+
 def run(names, x, y, folds, groups=(0,), limit=60):
     """Each peer's best run, or None if it finishes none within `limit` seconds."""
     found = {}
@@ -37,11 +52,7 @@ def run(names, x, y, folds, groups=(0,), limit=60):
             else:
                 python = os.environ["ADELIE_PYTHON"] if "adelie" in name else sys.executable
                 command = [python, HERE / "peer.py"]
-            try:
-                options = {"stdout": subprocess.PIPE, "timeout": limit, "check": True}
-                output = subprocess.run([*command, name, folder], **options).stdout
-            except subprocess.TimeoutExpired as late:
-                output = late.stdout or b""
+            output = printed([*command, name, folder], limit)
             runs = [json.loads(line) for line in output.splitlines() if line.startswith(b"{")]
             found[name] = min(runs, key=lambda each: each["seconds"], default=None)
     return found
