@@ -78,7 +78,7 @@ def predictions():
     for n in 1, 1_000_000:
         new = data.sample(n, replace=True, random_state=0, ignore_index=True)
         calls = (lambda fit=fit, new=new: fit.predict(new) for fit in (ours, theirs))
-        report("`predict`", f"{n:,} rows", next(calls), "statsmodels", next(calls))
+        report("`predict`", f"n = {n:,}", next(calls), "statsmodels", next(calls))
 
 
 def outputs(name):
