@@ -11,6 +11,7 @@ from scipy import sparse
 from gareg.arrays import Floats, Ints
 from gareg.moments import Forms, Moments, Rows
 from gareg.runtime import lazy
+from gareg.solvers.powers import squares_about
 
 
 @dataclass(frozen=True)
@@ -64,40 +65,45 @@ class MixedRows:
 
 
 class Sums:
-    """Weighted column sums about any centre, sharing one centred copy of the rows."""
+    """Weighted column sums about any centre. Callers share whatever copies these need."""
 
     def __init__(self, rows: Rows | MixedRows) -> None:
-        self._parts: list[tuple[Any, Any]]
         if isinstance(rows, Rows):
-            self._shift, z = rows.centred()
-            self._parts = [(slice(None), z)]
-        else:
-            self._shift = np.zeros(rows.width)
-            self._shift[rows.dense_columns], z = rows.dense.centred()
-            self._parts = [(rows.dense_columns, z), (rows.sparse_columns, rows.dummies)]
+            rows = MixedRows(rows, None, np.arange(rows.width), np.arange(0))
+        self._rows = rows
 
     @lazy
-    def _squared(self) -> list[Any]:
-        return [
-            (columns, z.power(2) if sparse.issparse(z) else z * z) for columns, z in self._parts
-        ]
+    def _centred(self) -> tuple[Floats, Floats]:
+        return self._rows.dense.centred()
 
-    def _times(self, v: Any, parts: list[Any]) -> Floats:
-        out = np.empty((v.shape[0], len(self._shift)))
-        for columns, z in parts:
-            product = v @ z
-            out[:, columns] = product.toarray() if sparse.issparse(product) else product
-        return out
+    @lazy
+    def _columns(self) -> Floats:
+        return np.ascontiguousarray(self._rows.dense.z.T)
+
+    @lazy
+    def _squared_dummies(self) -> Any:
+        return self._rows.dummies.power(2)
 
     def linear(self, v: Any, centre: Floats) -> Floats:
         """``v @ (z - centre)``, for a dense or sparse `v` with one column per row of z."""
-        return self._times(v, self._parts) + np.outer(v.sum(axis=1), self._shift - centre)
+        rows = self._rows
+        out, shift = np.empty((v.shape[0], rows.width)), np.zeros(rows.width)
+        shift[rows.dense_columns], z = self._centred
+        out[:, rows.dense_columns] = v @ z
+        if len(rows.sparse_columns):
+            product = v @ rows.dummies
+            out[:, rows.sparse_columns] = product.toarray() if sparse.issparse(product) else product
+        return out + np.outer(v.sum(axis=1), shift - centre)
 
     def square(self, v: Floats, centre: Floats) -> Floats:
         """``v @ (z - centre)²``, for a vector `v`."""
-        gap = self._shift - centre
-        first, second = self._times(v[None], self._parts), self._times(v[None], self._squared)
-        return (second + 2.0 * gap * first)[0] + gap * gap * v.sum()
+        dense, dummy = self._rows.dense_columns, self._rows.sparse_columns
+        out = np.empty(len(centre))
+        out[dense] = squares_about(centre[dense], self._columns, v)
+        if len(dummy):
+            c = centre[dummy]
+            out[dummy] = v @ self._squared_dummies + c * (c * v.sum() - 2 * v @ self._rows.dummies)
+        return out
 
 
 @dataclass(frozen=True)

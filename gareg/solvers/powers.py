@@ -1,9 +1,9 @@
-"""Sums of many powers of the same values, in one sweep."""
+"""Sums of powers, in one sweep over the values."""
 
 import math
 
 from gareg.arrays import Floats
-from gareg.solvers.compiled import lean_kernel
+from gareg.solvers.compiled import kernel, lean_kernel
 
 STEPS = 16
 """|z|^ν is summed at ν = 1, 1 + 1/16, …, 2, which four square roots reach."""
@@ -26,3 +26,15 @@ def add_powers(z: Floats, sums: Floats, work: Floats) -> None:
                 power[i] *= factor[i]
                 total += power[i]
             sums[step] += total
+
+
+@kernel
+def squares_about(centre: Floats, columns: Floats, weights: Floats) -> Floats:
+    """The weighted sum of squares of each row of `columns` about its centre."""
+    out = centre.copy()
+    for j in range(len(out)):
+        x, c, total = columns[j], centre[j], 0.0
+        for i in range(len(x)):
+            total += weights[i] * (x[i] - c) ** 2
+        out[j] = total
+    return out
