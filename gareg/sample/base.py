@@ -82,12 +82,11 @@ class Part:
     def chunk(self, span: slice, layout: Layout, *, dense: bool = False) -> Chunk:
         index, blocks = self.order(span, layout)
         weights, dummy = _pick(self.weights, index), self.encoded.sparse_columns
-        source = span if layout.size == 1 else index  # A slice is quicker to copy.
         rows: Rows | MixedRows
         if dense or not len(dummy):
-            rows = Rows(self.encoded.dense(source), weights)
+            rows = Rows(self.encoded.dense(index), weights)
         else:
-            z, dummies = self.encoded.mixed(source)
+            z, dummies = self.encoded.mixed(index)
             others = np.delete(np.arange(z.shape[1] + len(dummy)), dummy)
             rows = MixedRows(Rows(z, weights), dummies, others, dummy)
         return Chunk(rows, blocks, _pick(self.clusters, index), index + self.first)
