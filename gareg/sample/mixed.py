@@ -68,41 +68,41 @@ class Sums:
     """Weighted column sums about any centre. Callers share whatever copies these need."""
 
     def __init__(self, rows: Rows | MixedRows) -> None:
-        if isinstance(rows, Rows):
-            rows = MixedRows(rows, None, np.arange(rows.width), np.arange(0))
         self._rows = rows
+        self._dense = rows if isinstance(rows, Rows) else rows.dense
+        self._places = slice(None) if isinstance(rows, Rows) else rows.dense_columns
 
     @lazy
     def _centred(self) -> tuple[Floats, Floats]:
-        return self._rows.dense.centred()
+        return self._dense.centred()
 
     @lazy
     def _columns(self) -> Floats:
-        return np.ascontiguousarray(self._rows.dense.z.T)
+        return np.ascontiguousarray(self._dense.z.T)
 
     @lazy
     def _squared_dummies(self) -> Any:
+        assert isinstance(self._rows, MixedRows)
         return self._rows.dummies.power(2)
 
     def linear(self, v: Any, centre: Floats) -> Floats:
         """``v @ (z - centre)``, for a dense or sparse `v` with one column per row of z."""
         rows = self._rows
         out, shift = np.empty((v.shape[0], rows.width)), np.zeros(rows.width)
-        shift[rows.dense_columns], z = self._centred
-        out[:, rows.dense_columns] = v @ z
-        if len(rows.sparse_columns):
+        shift[self._places], z = self._centred
+        out[:, self._places] = v @ z
+        if isinstance(rows, MixedRows):
             product = v @ rows.dummies
             out[:, rows.sparse_columns] = product.toarray() if sparse.issparse(product) else product
         return out + np.outer(v.sum(axis=1), shift - centre)
 
     def square(self, v: Floats, centre: Floats) -> Floats:
         """``v @ (z - centre)²``, for a vector `v`."""
-        dense, dummy = self._rows.dense_columns, self._rows.sparse_columns
-        out = np.empty(len(centre))
-        out[dense] = squares_about(centre[dense], self._columns, v)
-        if len(dummy):
-            c = centre[dummy]
-            out[dummy] = v @ self._squared_dummies + c * (c * v.sum() - 2 * v @ self._rows.dummies)
+        rows, out = self._rows, np.empty(len(centre))
+        out[self._places] = squares_about(centre[self._places], self._columns, v)
+        if isinstance(rows, MixedRows):
+            c, raw = centre[rows.sparse_columns], v @ self._squared_dummies
+            out[rows.sparse_columns] = raw + c * (c * v.sum() - 2 * v @ rows.dummies)
         return out
 
 
