@@ -15,7 +15,7 @@ from gareg.solvers.cholesky import ALIASED, Factor
 from gareg.solvers.scaling import CONSTANT, fill_panels, scale_columns
 
 _SINGULAR = 1e-10
-_PANEL = 64
+_PANEL = 64  # A multiple of 4, which `fill_panels` copies at a time.
 _GRAM_COLUMNS = 800  # Wide problems up to this size still get their whole Gram matrix.
 
 
