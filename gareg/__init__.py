@@ -1,21 +1,22 @@
 """Penalized regression from a formula, with honest out-of-sample errors and bounds."""
 
 from gareg import simulate
-from gareg.api import fit
-from gareg.assessment import Assessment, assess
-from gareg.comparison import Comparison, compare
-from gareg.effects.effect import effect
-from gareg.effects.results import EffectResults
+from gareg.api.assess import assess
+from gareg.api.compare import Comparison, compare
+from gareg.api.effect import effect
+from gareg.api.fit import fit
+from gareg.api.load import load
+from gareg.api.optimal_k import OptimalK, optimal_k
 from gareg.errors import GaregError, GaregWarning
 from gareg.generalization.tails import Bounded, Heavy
-from gareg.loading import load
-from gareg.optimal import OptimalK, optimal_k
 from gareg.penalties.bridge import Bridge
 from gareg.penalties.group import Group
 from gareg.penalties.lasso import ConstrainedLasso, ElasticNet, Lasso
-from gareg.results import Results
-from gareg.runtime import show_progress
-from gareg.splits import Holdout, KFold, Rolling
+from gareg.results.assessment import Assessment
+from gareg.results.effect import EffectResults
+from gareg.results.fit import Results
+from gareg.sample.splits import Holdout, KFold, Rolling
+from gareg.support.threads import show_progress
 from gareg.tuning.plugin import Plugin
 
 __all__ = [

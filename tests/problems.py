@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from gareg.moments import Rows, Wide
-from gareg.problem import standardize
+from gareg.sample.moments import Rows, Wide
+from gareg.sample.problem import standardize
 
 
 def draw(n, p, seed=0, rho=0.5, signal=1.0, awkward=False):

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from gareg.arrays import Floats, Ints
 from gareg.effects.regressions import Equation, Regressions
 from gareg.errors import GaregError
+from gareg.support.arrays import Floats, Ints
 from gareg.tuning.plugin import Selection
 
 

@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from gareg.arrays import Floats, Ints
-from gareg.moments import Forms
 from gareg.penalties.lasso import Lasso
-from gareg.problem import Problem, Scaling
 from gareg.sample.base import Chunk
-from gareg.sample.mixed import ClusterSums, Sums
+from gareg.sample.moments import Forms
+from gareg.sample.problem import Problem, Scaling
+from gareg.sample.sparse_rows import ClusterSums, Sums
 from gareg.sample.stores import Job, Store
-from gareg.solvers.cholesky import Factor
+from gareg.solvers.cholesky import Cholesky
+from gareg.support.arrays import Floats, Ints
 from gareg.tuning import plugin
 
 
@@ -58,7 +58,7 @@ class Regressions:
 
     def residuals(self, variables: Floats, columns: Ints) -> Floats:
         """What least squares on `columns` leaves of each variable."""
-        left, factor = variables.copy(), Factor(self.problem.subgram(columns))
+        left, factor = variables.copy(), Cholesky(self.problem.subgram(columns))
         left[:, columns] -= factor.solve(self.products(variables)[:, columns])
         return left
 
@@ -66,7 +66,7 @@ class Regressions:
         """Those of `columns`, in their order, that the ones before them do not span."""
         ordered = np.sort(columns)
         place = ordered.searchsorted(columns)
-        return columns[Factor(self.problem.subgram(ordered)[np.ix_(place, place)]).columns]
+        return columns[Cholesky(self.problem.subgram(ordered)[np.ix_(place, place)]).columns]
 
     def solve(self, equations: Sequence[Equation]) -> list[tuple[Floats, Floats]]:
         """Each equation's θ and its sandwich covariance, before any small-sample factor."""

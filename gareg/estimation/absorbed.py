@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from gareg.arrays import Floats, Ints
-from gareg.records import Effects
+from gareg.results.records import Effects
 from gareg.sample.memory import MemorySample
+from gareg.sample.splits import Blocks
 from gareg.solvers import fixed_effects
-from gareg.splits import Blocks
+from gareg.support.arrays import Floats, Ints
 
 
 def estimate_effects(

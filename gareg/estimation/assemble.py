@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import numpy as np
 
-from gareg.arrays import Floats, average
 from gareg.errors import GaregError, warn
 from gareg.estimation import notes
 from gareg.estimation.absorbed import estimate_effects
@@ -15,12 +14,13 @@ from gareg.estimation.setup import Choices
 from gareg.estimation.tuned import Tuned
 from gareg.generalization.losses import pooled
 from gareg.generalization.sizes import sizes_of
-from gareg.prediction import fitted_values
-from gareg.problem import is_constant
-from gareg.records import About, Curve, Fit, Gaps, Record, RowValues
+from gareg.results.prediction import fitted_values
+from gareg.results.records import About, Curve, Fit, Gaps, Record, RowValues
 from gareg.sample.base import Request, is_name, label
 from gareg.sample.memory import MemorySample
+from gareg.sample.problem import is_constant
 from gareg.sample.stores import Store
+from gareg.support.arrays import Floats, average
 
 
 def assemble(

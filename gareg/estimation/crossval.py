@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gareg.arrays import Floats, Ints
 from gareg.estimation.solved import Recipe, Solved
-from gareg.moments import Block, Forms, Moments
-from gareg.problem import least_eigenvalue
+from gareg.sample.moments import Block, Forms, Moments
+from gareg.sample.problem import least_eigenvalue
 from gareg.sample.stores import Store
+from gareg.support.arrays import Floats, Ints
 from gareg.tuning.rules import BIC, InSampleRule
 
 _KEPT_CELLS = 50_000_000  # Past this many coefficients, paths are solved again, not kept.

@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gareg.arrays import Floats, Ints, average
 from gareg.errors import GaregError
 from gareg.estimation.crossval import CrossValidation, Measured, Rho, Scored
 from gareg.estimation.second_pass import held_out_losses
-from gareg.records import Losses
-from gareg.runtime import each
+from gareg.results.records import Losses
 from gareg.sample.stores import Store
+from gareg.support.arrays import Floats, Ints, average
+from gareg.support.threads import each
 from gareg.tuning.curves import BlockErrors
 from gareg.tuning.rules import HeldOutRule
 

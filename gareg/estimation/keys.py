@@ -5,8 +5,8 @@ import hashlib
 import numpy as np
 
 from gareg.sample.memory import MemorySample
+from gareg.sample.splits import Deal
 from gareg.sample.stores import Store
-from gareg.splits import Deal
 
 
 def digest(*parts: object) -> str:

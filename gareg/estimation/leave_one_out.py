@@ -13,16 +13,16 @@ from functools import partial
 
 import numpy as np
 
-from gareg.arrays import Floats, Ints
 from gareg.estimation.crossval import CrossValidation, Rho, Scored, distances
 from gareg.estimation.held_out import Outcome, worth_threads
 from gareg.generalization.losses import summarize
 from gareg.penalties.ridge import Ridge, spectrum
 from gareg.penalties.unpenalized import OLS
-from gareg.problem import Problem, Scaling
-from gareg.runtime import each
+from gareg.sample.problem import Problem, Scaling
 from gareg.sample.stores import RowStore
 from gareg.solvers.hat import left_out
+from gareg.support.arrays import Floats, Ints
+from gareg.support.threads import each
 from gareg.tuning.curves import BlockErrors
 from gareg.tuning.rules import HeldOutRule
 

@@ -8,10 +8,10 @@ from gareg.estimation.setup import Choices
 from gareg.estimation.tuned import Tuned
 from gareg.penalties.base import Penalty
 from gareg.penalties.unpenalized import OLS
-from gareg.problem import Scaling
+from gareg.sample.absorbed import SweptStore
+from gareg.sample.problem import Scaling
+from gareg.sample.splits import Origins
 from gareg.sample.stores import Store
-from gareg.sample.swept import SweptStore
-from gareg.splits import Origins
 
 NOT_CONVERGED = (
     "The solver stopped short of the optimum at some grid points, so their coefficients are "

@@ -7,16 +7,16 @@ from functools import partial
 
 import numpy as np
 
-from gareg.arrays import Floats, Ints
 from gareg.estimation.solved import Recipe, Solved
-from gareg.moments import Forms
 from gareg.penalties.unpenalized import OLS
-from gareg.problem import Problem, standardize
-from gareg.runtime import lazy
 from gareg.sample.base import Chunk
-from gareg.sample.mixed import Sums
+from gareg.sample.moments import Forms
+from gareg.sample.problem import Problem, standardize
+from gareg.sample.sparse_rows import Sums
 from gareg.sample.stores import Job, Store
-from gareg.solvers.cholesky import Factor
+from gareg.solvers.cholesky import Cholesky
+from gareg.support.arrays import Floats, Ints
+from gareg.support.threads import lazy
 
 _ILL_CONDITIONED = 1e-5  # Below this pivot, normal equations keep fewer than 10 digits.
 _CANCELLING = 1e-6  # Below this share of its terms, an error from moments keeps fewer than 9.
@@ -66,7 +66,7 @@ def report(store: Store, recipe: Recipe, problem: Problem, solved: Solved, chose
     reported, ols = Reported(solved, chosen, whole), isinstance(recipe.baseline, OLS)
     if ols and (len(keep) or problem.factor.least_pivot < _ILL_CONDITIONED):
         columns = np.union1d(problem.factor.columns, solved.scaling.kept)
-        factor = Factor(whole.subgram(columns))
+        factor = Cholesky(whole.subgram(columns))
         for _ in range(4 if factor.least_pivot < _ILL_CONDITIONED else 0):
             reported = _refine(store, recipe, reported, columns, factor)
     size = 1.0 + np.square(reported.standardized).sum(axis=1)
@@ -79,7 +79,7 @@ def report(store: Store, recipe: Recipe, problem: Problem, solved: Solved, chose
 
 
 def _refine(
-    store: Store, recipe: Recipe, reported: Reported, columns: Ints, factor: Factor
+    store: Store, recipe: Recipe, reported: Reported, columns: Ints, factor: Cholesky
 ) -> Reported:
     """One step of iterative refinement of least squares, with residuals from the rows."""
     solved, sums = reported.solved, _residual_sums(store, reported)[1]

@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from gareg.arrays import Floats
 from gareg.generalization import losses
-from gareg.moments import Forms
-from gareg.records import Losses
+from gareg.results.records import Losses
 from gareg.sample.base import Chunk
-from gareg.sample.mixed import ClusterSums
+from gareg.sample.moments import Forms
+from gareg.sample.sparse_rows import ClusterSums
 from gareg.sample.stores import Store
+from gareg.support.arrays import Floats
 
 
 @dataclass(frozen=True)

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gareg.arrays import Floats, Ints
 from gareg.errors import GaregError
 from gareg.estimation.solved import Recipe
-from gareg.formula import Design
-from gareg.moments import Wide
+from gareg.formula import Encoding
 from gareg.penalties.base import Penalty, Setting
 from gareg.penalties.unpenalized import FSR, OLS
-from gareg.problem import Problem, Scaling, is_constant, standardize
+from gareg.sample.moments import Wide
+from gareg.sample.problem import Problem, Scaling, is_constant, standardize
 from gareg.sample.stores import Store
+from gareg.support.arrays import Floats, Ints
 from gareg.tuning import plugin
 from gareg.tuning.rules import Rule
 
@@ -46,7 +46,7 @@ def response_scale(store: Store) -> float:
     return math.sqrt(variance[0])
 
 
-def find_columns(design: Design, terms: tuple[str, ...]) -> Ints:
+def find_columns(design: Encoding, terms: tuple[str, ...]) -> Ints:
     """The sorted columns of these terms."""
     return np.unique(np.concatenate([[], *map(design.find, terms)])).astype(np.intp)
 

@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from gareg.arrays import Floats, Ints
-from gareg.moments import Forms, Training
 from gareg.penalties.base import Path, Penalty
-from gareg.problem import Problem, Scaling, standardize
+from gareg.sample.moments import Forms, Training
+from gareg.sample.problem import Problem, Scaling, standardize
+from gareg.sample.splits import Blocks
 from gareg.sample.stores import Store
-from gareg.splits import Blocks
+from gareg.support.arrays import Floats, Ints
 from gareg.tuning.rules import InSample
 
 

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from gareg.arrays import Floats, average
 from gareg.estimation.crossval import CrossValidation
 from gareg.estimation.held_out import Round, worth_threads
 from gareg.estimation.leave_one_out import LeftOut, has_shortcut
@@ -18,10 +17,11 @@ from gareg.estimation.solved import Recipe, Solved
 from gareg.penalties.base import Path
 from gareg.penalties.lasso import Lasso
 from gareg.penalties.unpenalized import OLS
-from gareg.problem import Problem, Scaling
-from gareg.runtime import each
+from gareg.sample.problem import Problem, Scaling
+from gareg.sample.splits import Blocks
 from gareg.sample.stores import Store
-from gareg.splits import Blocks
+from gareg.support.arrays import Floats, average
+from gareg.support.threads import each
 from gareg.tuning import plugin
 from gareg.tuning.rules import HeldOut, HeldOutRule, InSampleRule
 

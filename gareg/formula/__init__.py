@@ -1,19 +1,19 @@
 """From a formula and a frame to the columns of a design. Only this package imports patsy.
 
-`parse` reads the text, `learn` finds levels and knots and gives a `Design`, and a design encodes
-any frame as an `Encoded`, which builds rows of the matrix on demand.
+`parse` reads the text, `learn` finds levels and knots and gives a `Encoding`, and a design encodes
+any frame as an `DesignMatrix`, which builds rows of the matrix on demand.
 """
 
-from gareg.formula.design import Design
-from gareg.formula.encoded import Encoded
+from gareg.formula.design import Encoding
 from gareg.formula.frames import as_frame, column
 from gareg.formula.learning import complete_rows, learn, learn_parts
+from gareg.formula.matrix import DesignMatrix
 from gareg.formula.parsing import Formula, caller_namespace, parse
 from gareg.formula.values import labels, match, numbers
 
 __all__ = [
-    "Design",
-    "Encoded",
+    "DesignMatrix",
+    "Encoding",
     "Formula",
     "as_frame",
     "caller_namespace",

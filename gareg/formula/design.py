@@ -10,20 +10,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gareg.arrays import Ints, Mask
 from gareg.errors import GaregError
-from gareg.formula.encoded import SPARSE_CELLS, Encoded
-from gareg.formula.evaluation import Evaluator, Rows
-from gareg.formula.frames import Run, nearest
-from gareg.formula.layout import Factor, Layout
-from gareg.formula.saving import Recipe, from_json, to_json
+from gareg.formula.columns import Columns, Factor
+from gareg.formula.evaluation import CompleteRows, Evaluator
+from gareg.formula.frames import ColumnRun, nearest
+from gareg.formula.matrix import SPARSE_CELLS, DesignMatrix
+from gareg.formula.saving import Specification, from_json, to_json
 from gareg.formula.syntax import Parser, identity
 from gareg.formula.tree import Expression
 from gareg.formula.values import Coded, count_rows, numeric, quote
+from gareg.support.arrays import Ints, Mask
 
 
 @dataclass(frozen=True, eq=False)
-class Design:
+class Encoding:
     """What a formula learned from its data: columns, levels, knots and constants.
 
     Attributes
@@ -56,14 +56,14 @@ class Design:
     columns: tuple[str, ...] = field(repr=False)
     terms: dict[str, range] = field(repr=False)
     variables: tuple[Any, ...] = field(repr=False)
-    _recipe: Recipe = field(repr=False)
-    _layout: Layout = field(repr=False)
+    _recipe: Specification = field(repr=False)
+    _layout: Columns = field(repr=False)
     # The plain columns that blocks multiply, and the other columns that predictors read.
     _multiplied: tuple[str, ...] = field(repr=False)
     _required: tuple[str, ...] = field(repr=False)
 
     @classmethod
-    def of(cls, recipe: Recipe, n: int) -> "Design":
+    def of(cls, recipe: Specification, n: int) -> "Encoding":
         """Lay out a recipe, if it is not too large for `n` rows."""
         layout = recipe.arrange(n)
         parts = dict.fromkeys(part[0] for block in layout.blocks for part in block.parts)
@@ -110,16 +110,16 @@ class Design:
 
     def encode(
         self, frame: pd.DataFrame, *, response: bool = True, rows: Mask | None = None
-    ) -> Encoded:
+    ) -> DesignMatrix:
         """Evaluate the design on the complete rows of a frame, among those that `rows` allows."""
         required = self._required
         if response:
             required = tuple(dict.fromkeys([*self._recipe.response.tree.required(), *required]))
-        return self.encode_rows(Rows(frame, required, rows), response, extrapolation=True)
+        return self.encode_rows(CompleteRows(frame, required, rows), response, extrapolation=True)
 
     def encode_rows(
-        self, rows: Rows, response: bool, extrapolation: bool, probe: bool = False
-    ) -> Encoded:
+        self, rows: CompleteRows, response: bool, extrapolation: bool, probe: bool = False
+    ) -> DesignMatrix:
         """Evaluate the design on rows already known to be complete."""
         layout, recipe = self._layout, self._recipe
         wide = [np.arange(b.start, b.stop) for b in layout.blocks if b.cells >= SPARSE_CELLS]
@@ -130,7 +130,9 @@ class Design:
         values |= {key: np.empty((1, 0)) for key in self._multiplied if not rows.n}
         if rows.n:
             evaluator = Evaluator(rows.column, rows.n, recipe.states, probe, extrapolation)
-            runs += [Run(_numbers(rows, layout.plain[i]), int(layout.places[i])) for i in others]
+            runs += [
+                ColumnRun(_numbers(rows, layout.plain[i]), int(layout.places[i])) for i in others
+            ]
             for key in self._multiplied:
                 column = _numbers(rows, key)
                 values[key] = column if rows.index is None else column[:, rows.index]
@@ -140,7 +142,9 @@ class Design:
             if response:
                 y = response_values(recipe.response, rows, evaluator)
         p = len(self.columns)
-        return Encoded(rows.complete, rows.n, y, sparse, p, rows.index, runs, layout.blocks, values)
+        return DesignMatrix(
+            rows.complete, rows.n, y, sparse, p, rows.index, runs, layout.blocks, values
+        )
 
     def to_json(self) -> dict[str, Any]:
         """The design as data for ``json.dump``."""
@@ -149,7 +153,7 @@ class Design:
     @classmethod
     def from_json(
         cls, state: Any, functions: Mapping[str, Callable[..., Any]] = MappingProxyType({})
-    ) -> "Design":
+    ) -> "Encoding":
         """Restore a design without running code from `state`.
 
         The user's own functions must be given in `functions`, by the name the formula uses.
@@ -167,7 +171,7 @@ class Design:
         return design
 
 
-def response_values(response: Expression, rows: Rows, evaluator: Evaluator) -> Any:
+def response_values(response: Expression, rows: CompleteRows, evaluator: Evaluator) -> Any:
     """The response in the complete rows, as a new array of floats."""
     what = f"The response {response.name!r}"
     if response.categorical:
@@ -178,7 +182,7 @@ def response_values(response: Expression, rows: Rows, evaluator: Evaluator) -> A
     return y.copy()
 
 
-def _numbers(rows: Rows, name: str) -> Any:
+def _numbers(rows: CompleteRows, name: str) -> Any:
     """A column that was numeric at fit, as a (1, rows) array over the whole frame."""
     value = rows.table.read(name)
     if isinstance(value, Coded):
@@ -187,7 +191,7 @@ def _numbers(rows: Rows, name: str) -> Any:
     return numeric(value, f"Column {name!r}, which was numeric in the fit,")[None]
 
 
-def _check_products(layout: Layout, values: Mapping[str, Any], names: Mapping[str, str]) -> None:
+def _check_products(layout: Columns, values: Mapping[str, Any], names: Mapping[str, str]) -> None:
     """Refuse interactions whose finite factors could multiply to infinity."""
     largest = cache(lambda key: float(np.abs(values[key]).max()))
     for block in layout.blocks:
@@ -204,7 +208,7 @@ def _no_rows(factor: Factor) -> Any:
     return np.empty(0, np.intp) if factor.levels else np.empty((factor.width, 0))
 
 
-def _evaluate(factor: Factor, rows: Rows, evaluator: Evaluator) -> Any:
+def _evaluate(factor: Factor, rows: CompleteRows, evaluator: Evaluator) -> Any:
     """A factor's codes, or its values as a (columns, rows) array."""
     name = factor.expression.name
     value = rows.factor(factor.expression, evaluator, as_labels=bool(factor.levels))

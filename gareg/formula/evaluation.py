@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gareg.arrays import Floats, Ints, Mask
 from gareg.errors import GaregError, warn
 from gareg.formula import functions
+from gareg.formula.columns import check_size
 from gareg.formula.expressions import ROW_WISE
-from gareg.formula.frames import Table
-from gareg.formula.layout import check_size
+from gareg.formula.frames import FrameColumns
 from gareg.formula.syntax import MAX_COLUMNS
 from gareg.formula.transforms import TRANSFORMS, State
 from gareg.formula.tree import Expression, Node
 from gareg.formula.values import Coded, coded, count_rows, gaps, numeric, take
+from gareg.support.arrays import Floats, Ints, Mask
 
 
 def _subject(node: Node) -> str:
@@ -200,7 +200,7 @@ def _labels(cells: Any, name: str) -> Coded:
     return coded(cells, repr(name))
 
 
-class Rows:
+class CompleteRows:
     """The rows of a frame that have no gap in the `required` columns.
 
     `gaps` counts, per column, the allowed rows that it loses. `others` lists the required columns
@@ -208,7 +208,7 @@ class Rows:
     """
 
     def __init__(self, frame: pd.DataFrame, required: Sequence[str], allowed: Mask | None) -> None:
-        self.table = Table(frame)
+        self.table = FrameColumns(frame)
         self.complete = np.ones(len(frame), bool) if allowed is None else np.array(allowed, bool)
         self.offered = int(np.count_nonzero(self.complete))
         runs, others = self.table.runs(required, np.arange(len(required)))

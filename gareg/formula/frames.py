@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gareg.arrays import Ints, Mask
 from gareg.errors import GaregError
 from gareg.formula.values import quote, read
+from gareg.support.arrays import Ints, Mask
 
 
 def as_frame(data: Any) -> pd.DataFrame:
@@ -120,14 +120,14 @@ def column(frame: pd.DataFrame, name: Any, role: str) -> pd.Series:
 
 
 @dataclass(frozen=True, eq=False)
-class Run:
+class ColumnRun:
     """Neighbouring numeric columns as one (columns, rows) view, and where the first belongs."""
 
     values: Any
     start: int
 
 
-class Table:
+class FrameColumns:
     """A frame's columns as arrays.
 
     This reads pandas' blocks. Its public routes cost a Series per column or a copy of the frame.
@@ -156,7 +156,7 @@ class Table:
             self._read[name] = read(self.cells(name), f"Column {name!r}")
         return self._read[name]
 
-    def runs(self, names: Sequence[str], places: Ints) -> tuple[list[Run], list[int]]:
+    def runs(self, names: Sequence[str], places: Ints) -> tuple[list[ColumnRun], list[int]]:
         """Views of the columns held as numpy numbers, and the indices of the other names.
 
         A run ends wherever storage or `places`, the columns' destinations, stop being adjacent.
@@ -172,7 +172,7 @@ class Table:
         )
         edges = first.nonzero()[0].tolist()
         runs = [
-            Run(self._blocks[block[a]][row[a] : row[a] + b - a], int(places[a]))
+            ColumnRun(self._blocks[block[a]][row[a] : row[a] + b - a], int(places[a]))
             for a, b in pairwise(edges)
             if numeric[a]
         ]

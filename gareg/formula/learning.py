@@ -9,20 +9,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gareg.arrays import Mask
-from gareg.errors import GaregError, lookup
-from gareg.formula.design import Design, response_values
-from gareg.formula.encoded import Encoded
-from gareg.formula.evaluation import Evaluator, Rows
-from gareg.formula.layout import Factor, check_size, codings
+from gareg.errors import GaregError
+from gareg.formula.columns import Factor, check_size, codings
+from gareg.formula.design import Encoding, response_values
+from gareg.formula.evaluation import CompleteRows, Evaluator
 from gareg.formula.levels import Seen, merge_levels, warn_of_spellings
+from gareg.formula.matrix import DesignMatrix
 from gareg.formula.parsing import Formula
-from gareg.formula.saving import Recipe
+from gareg.formula.saving import Specification
 from gareg.formula.summaries import Tally
 from gareg.formula.syntax import MAX_COLUMNS
 from gareg.formula.transforms import TRANSFORMS, State
 from gareg.formula.tree import Expression, Node
 from gareg.formula.values import Coded, coded, date_error, take
+from gareg.support.arrays import Mask
+from gareg.support.checks import lookup
 
 _MISSING = {"drop": False, "raise": True}
 
@@ -50,13 +51,13 @@ class _Task:
     first: bool
 
     def on_frame(self, required: Sequence[str], frame: pd.DataFrame) -> _Survey:
-        survey = self.on_rows(Rows(frame, required, None), None)
+        survey = self.on_rows(CompleteRows(frame, required, None), None)
         for text, summary in survey.summaries.items():
             if isinstance(summary, Tally):  # What leaves a partition must not grow with its rows.
                 survey.summaries[text] = summary.pooled()
         return survey
 
-    def on_rows(self, rows: Rows, states_from: Mask | None) -> _Survey:
+    def on_rows(self, rows: CompleteRows, states_from: Mask | None) -> _Survey:
         survey = _Survey(rows.n, rows.offered, rows.gaps)
         if not rows.n:
             return survey
@@ -145,7 +146,7 @@ def _check_gaps(surveys: Sequence[_Survey], strict: bool) -> None:
 
 def _learn(
     formula: Formula, scan: Callable[[_Task], Sequence[_Survey]], missing: str
-) -> tuple[Design, list[int]]:
+) -> tuple[Encoding, list[int]]:
     strict = lookup("missing", missing, _MISSING)
     trees = [formula.response.tree, *(e.tree for e in formula.expressions.values())]
     unlearned = {node.text: node for tree in trees for node in tree.transforms()}
@@ -185,7 +186,7 @@ def _learn(
 
     n = sum(counts)
     learned = {key: _factor(formula, key, parts, n) for key, parts in seen.items()}
-    recipe = Recipe(
+    recipe = Specification(
         formula.text,
         formula.response,
         formula.response_key,
@@ -196,7 +197,7 @@ def _learn(
         formula.variables,
         states,
     )
-    design = Design.of(recipe, n)
+    design = Encoding.of(recipe, n)
     warn_of_spellings({factor.expression.name: factor.levels for factor in learned.values()})
     return design, counts
 
@@ -225,7 +226,7 @@ def complete_rows(
     array([ True, False,  True])
     """
     strict = lookup("missing", missing, _MISSING)
-    found = Rows(frame, formula.required, rows)
+    found = CompleteRows(frame, formula.required, rows)
     _check_gaps([_Survey(found.n, found.offered, found.gaps)], strict)
     return found.complete
 
@@ -237,7 +238,7 @@ def learn(
     missing: str = "drop",
     rows: Mask | None = None,
     states_from: Mask | None = None,
-) -> tuple[Design, Encoded]:
+) -> tuple[Encoding, DesignMatrix]:
     """Learn a design from the complete rows of a frame, and evaluate it on them.
 
     Parameters
@@ -260,7 +261,7 @@ def learn(
     array([[-1.,  1.],
            [ 1.,  4.]])
     """
-    found = Rows(frame, formula.required, rows)
+    found = CompleteRows(frame, formula.required, rows)
     design, _ = _learn(formula, lambda task: [task.on_rows(found, states_from)], missing)
     return design, design.encode_rows(found, True, extrapolation=states_from is None, probe=True)
 
@@ -272,7 +273,7 @@ def learn_parts(
     missing: str = "drop",
     required: Iterable[Any] = (),
     assume_complete: Iterable[Any] = (),
-) -> tuple[Design, list[int]]:
+) -> tuple[Encoding, list[int]]:
     """Learn the design that `learn` would, from data in partitions.
 
     Parameters

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from gareg.errors import GaregError
+from gareg.formula.columns import Coding, Columns, Factor, arrange, dummies
 from gareg.formula.expressions import resolve
-from gareg.formula.layout import Coding, Factor, Layout, arrange, dummies
 from gareg.formula.syntax import CODE, MAX_COLUMNS, Parser, Term
 from gareg.formula.transforms import TRANSFORMS, State
 from gareg.formula.tree import Expression
@@ -19,7 +19,7 @@ from gareg.formula.values import plain
 
 
 @dataclass(frozen=True, eq=False)
-class Recipe:
+class Specification:
     """A formula's terms with all that was learned for them. The layout follows from these."""
 
     text: str
@@ -32,7 +32,7 @@ class Recipe:
     variables: tuple[Any, ...]
     states: Mapping[str, State]
 
-    def arrange(self, n: int) -> Layout:
+    def arrange(self, n: int) -> Columns:
         return arrange(self.terms, self.intercept, self.factors, self.names, n)
 
 
@@ -109,7 +109,7 @@ def _floats(data: Any) -> Any:
     return array
 
 
-def to_json(recipe: Recipe) -> dict[str, Any]:
+def to_json(recipe: Specification) -> dict[str, Any]:
     """A recipe as JSON. Terms refer to factors by position, and expressions are kept as typed."""
     keys = list(dict.fromkeys([recipe.response_key, *(k for term in recipe.terms for k in term)]))
     position = {key: at for at, key in enumerate(keys)}
@@ -143,7 +143,7 @@ def to_json(recipe: Recipe) -> dict[str, Any]:
     }
 
 
-def from_json(state: Any, functions: Mapping[str, Callable[..., Any]]) -> Recipe:
+def from_json(state: Any, functions: Mapping[str, Callable[..., Any]]) -> Specification:
     """The inverse of `to_json`. Anything unexpected in `state` raises."""
     variables = tuple(map(unpack, _checked(state["variables"], list)))
     columns = set(map(str, variables))
@@ -173,7 +173,7 @@ def from_json(state: Any, functions: Mapping[str, Callable[..., Any]]) -> Recipe
         for factor in factors.values()
         for node in factor.expression.tree.transforms()
     }
-    return Recipe(
+    return Specification(
         _checked(state["formula"], str),
         factors.pop(keys[0]).expression,
         keys[0],

@@ -7,7 +7,7 @@ extrapolation is then evaluated by the same few lines, with exact zeros at the k
 
 import numpy as np
 
-from gareg.arrays import Floats
+from gareg.support.arrays import Floats
 
 _CHUNK = 4096
 

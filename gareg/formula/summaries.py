@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gareg.arrays import Floats, Ints
+from gareg.support.arrays import Floats, Ints
 
 MAX_DISTINCT = 2**16
 _CHUNK = 2**15

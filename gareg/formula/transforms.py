@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from gareg.arrays import Floats
 from gareg.formula import splines
 from gareg.formula.summaries import Quadrature, Spread, Tally
+from gareg.support.arrays import Floats
 
 State = dict[str, Any]
 MAX_DF = 1000

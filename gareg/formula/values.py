@@ -15,8 +15,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gareg.arrays import Floats, Ints, Mask
 from gareg.errors import GaregError
+from gareg.support.arrays import Floats, Ints, Mask
 
 _DATES = (datetime.date, datetime.time, datetime.timedelta, pd.Period)
 _UNIT = r"(?:[$€£¥₹%]|[A-Z]{3}\s|\s[A-Za-z]{1,3}$)?"

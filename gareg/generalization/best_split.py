@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from gareg.arrays import Floats
 from gareg.generalization.bounds import ETA_SHARE, Terms, inflation
 from gareg.generalization.tails import Variance
-from gareg.records import Losses
-from gareg.splits import Holdout, KFold, Scheme
+from gareg.results.records import Losses
+from gareg.sample.splits import Holdout, KFold, Scheme
+from gareg.support.arrays import Floats
 
 DEFAULT = Terms(0.95, Variance(), as_published=False)
 _GAUSSIAN = Losses(1.0, 1, 2.0, 8.0, 60.0, np.empty(0))

@@ -11,10 +11,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import fdtri
 
-from gareg.arrays import Floats
-from gareg.errors import check_number
 from gareg.generalization.tails import Printed, Tail, resolve_tail
-from gareg.records import Errors, Losses, Sizes
+from gareg.results.records import Errors, Losses, Sizes
+from gareg.support.arrays import Floats
+from gareg.support.checks import check_number
 
 ETA_SHARE = 0.2
 """The share of 1 − level spent on the population bound; the slack gets the rest."""

@@ -5,7 +5,7 @@ import math
 import pandas as pd
 
 from gareg.generalization.bounds import Terms, labelled
-from gareg.records import Record
+from gareg.results.records import Record
 
 
 def distance_frame(record: Record, terms: Terms) -> pd.DataFrame:

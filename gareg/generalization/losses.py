@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gareg.arrays import Floats
-from gareg.records import Losses
+from gareg.results.records import Losses
 from gareg.solvers.powers import STEPS, add_powers
+from gareg.support.arrays import Floats
 
 
 def power_sums(weights: Floats, weighted: Floats, means: Floats, unit_weight: float) -> Floats:

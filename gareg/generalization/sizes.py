@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from gareg.records import Sizes
-from gareg.splits import Blocks, Layout, Units
+from gareg.results.records import Sizes
+from gareg.sample.splits import Blocks, Layout, Units
 
 
 def sizes_of(

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from scipy.special import chdtri
 
-from gareg.errors import check_number, lookup
 from gareg.generalization.losses import absolute_moment
-from gareg.records import Losses
+from gareg.results.records import Losses
+from gareg.support.checks import check_number, lookup
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,12 @@
 """The penalties, and the strings that stand for them."""
 
-from gareg.errors import lookup
 from gareg.penalties.base import Penalty
 from gareg.penalties.group import Group
 from gareg.penalties.lasso import AdaptiveLasso, ElasticNet, Lasso, PostLasso, SqrtLasso
 from gareg.penalties.ridge import Ridge
 from gareg.penalties.subsets import L0
 from gareg.penalties.unpenalized import FSR, OLS
+from gareg.support.checks import lookup
 
 PENALTIES: dict[str, Penalty] = {
     "l1": Lasso(),

@@ -9,8 +9,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from gareg.arrays import Floats, Ints
-from gareg.problem import Problem
+from gareg.sample.problem import Problem
+from gareg.support.arrays import Floats, Ints
 
 POINTS_PER_DECADE = 25
 HELD_OUT_RULES = ("min", "1se")

@@ -5,15 +5,15 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from gareg.arrays import Floats
-from gareg.errors import check_number
 from gareg.penalties.base import Path, Penalty
 from gareg.penalties.concave import concave_grid, concave_path
 from gareg.penalties.continuation import refine
 from gareg.penalties.lasso import Lasso
 from gareg.penalties.ridge import Ridge
-from gareg.problem import Problem
+from gareg.sample.problem import Problem
 from gareg.solvers.bridge import bridge_path
+from gareg.support.arrays import Floats
+from gareg.support.checks import check_number
 
 _EQUIVALENT: dict[float, Penalty] = {1.0: Lasso(), 2.0: Ridge()}
 _STEP = 0.35  # The longest move in ln λ between warm starts, per unit of γ − 1 above 1.

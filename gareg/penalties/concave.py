@@ -4,12 +4,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from gareg.arrays import Floats
 from gareg.penalties.base import POINTS_PER_DECADE, Path, log_grid
 from gareg.penalties.continuation import refine
-from gareg.problem import Problem
+from gareg.sample.problem import Problem
 from gareg.solvers.local_search import local_path
 from gareg.solvers.tableau import empty
+from gareg.support.arrays import Floats
 
 # A column enters near λ = |b|^(2 − γ), so all distances in λ are the lasso's times 2 − γ.
 _STEP = 0.12  # The longest move in ln λ from one warm start to the next.

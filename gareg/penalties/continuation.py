@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from gareg.arrays import Floats, Ints
 from gareg.penalties.base import Path
+from gareg.support.arrays import Floats, Ints
 
 _MOST_STEPS = 200
 

@@ -8,16 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from gareg.arrays import Floats, Ints
 from gareg.errors import GaregError
 from gareg.penalties.base import Path, Penalty, Setting, log_grid
 from gareg.penalties.continuation import refine, take
 from gareg.penalties.lasso import weighted_path
 from gareg.penalties.working_set import solve_path
-from gareg.problem import Problem
+from gareg.sample.problem import Problem
 from gareg.solvers.cholesky import ALIASED
 from gareg.solvers.group import group_path
 from gareg.solvers.lasso import Solutions
+from gareg.support.arrays import Floats, Ints
 
 _STEP = 0.3  # The longest move in ln λ from one warm start to the next.
 _SMALLEST = 1e-11  # Relative to the largest λ. Below it, rounding would outweigh the penalty.

@@ -9,12 +9,13 @@ from typing import ClassVar
 
 import numpy as np
 
-from gareg.arrays import Floats, Ints
-from gareg.errors import GaregError, check_number
+from gareg.errors import GaregError
 from gareg.penalties.base import COMMON_RULES, Path, Penalty, Setting, log_grid
 from gareg.penalties.working_set import solve_path
-from gareg.problem import Problem
+from gareg.sample.problem import Problem
 from gareg.solvers.lasso import Solutions, implicit_path, lasso_path
+from gareg.support.arrays import Floats, Ints
+from gareg.support.checks import check_number
 
 
 def weighted_path(

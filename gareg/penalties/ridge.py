@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gareg.arrays import Floats
 from gareg.penalties.base import Path, Penalty, log_grid
-from gareg.problem import Problem
+from gareg.sample.problem import Problem
+from gareg.support.arrays import Floats
 
 
 @dataclass(frozen=True)

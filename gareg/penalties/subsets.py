@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gareg.arrays import Floats
-from gareg.moments import submatrix
 from gareg.penalties.base import Path, Penalty
 from gareg.penalties.concave import concave_grid, concave_path
-from gareg.problem import Problem
-from gareg.solvers.cholesky import Factor
+from gareg.sample.moments import submatrix
+from gareg.sample.problem import Problem
+from gareg.solvers.cholesky import Cholesky
 from gareg.solvers.subsets import best_subsets
+from gareg.support.arrays import Floats
 
 EXACT_COLUMNS = 30
 
@@ -49,7 +49,7 @@ class L0(Penalty):
         coefs = np.zeros((len(subsets), problem.p))
         for row, bits in zip(coefs, subsets[:, None] >> np.arange(len(live)) & 1, strict=True):
             chosen = bits.nonzero()[0]
-            row[live[chosen]] = Factor(submatrix(gram, chosen)).solve(c[chosen])
+            row[live[chosen]] = Cholesky(submatrix(gram, chosen)).solve(c[chosen])
         return Path.of(coefs[which])
 
     def notes(self, problem: Problem, lam: float) -> list[str]:

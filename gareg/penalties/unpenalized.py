@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gareg.arrays import Floats, Ints
 from gareg.errors import GaregError
 from gareg.penalties.base import HELD_OUT_RULES, Path, Penalty, Setting
-from gareg.problem import Problem
+from gareg.sample.problem import Problem
 from gareg.solvers.stagewise import stagewise, wide_stagewise
+from gareg.support.arrays import Floats, Ints
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from gareg.arrays import Floats, Ints
 from gareg.penalties.base import Path
-from gareg.problem import Problem
+from gareg.sample.problem import Problem
 from gareg.solvers.lasso import Solutions
+from gareg.support.arrays import Floats, Ints
 
 Solve = Callable[[Ints, Floats, slice, Floats], Solutions]
 """``solve(columns, gram, points, start)``: solutions on `columns` for a stretch of the grid."""

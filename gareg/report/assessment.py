@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 from gareg.generalization.bounds import Terms
 from gareg.generalization.tails import Tail
-from gareg.records import Errors, Sizes
 from gareg.report.generalization import bounds_table, errors_table
 from gareg.report.tables import Cell, Report, Sheet
+from gareg.results.records import Errors, Sizes
 
 if TYPE_CHECKING:
     from gareg.report.summary import Summary

@@ -3,11 +3,11 @@
 import math
 from collections.abc import Callable
 
-from gareg.arrays import Floats
-from gareg.records import EffectRecord
 from gareg.report.fit import named, sample_facts
 from gareg.report.names import Rename, distinct, renamer, row_limit
 from gareg.report.tables import BLANK, Cell, Report, Row, Sheet, Table, cut
+from gareg.results.records import EffectRecord
+from gareg.support.arrays import Floats
 
 
 def effect_report(

@@ -5,9 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gareg.errors import lookup
 from gareg.generalization.bounds import Terms
-from gareg.records import Fit, Record
 from gareg.report.generalization import bounds_table, distance_table, errors_table
 from gareg.report.names import Rename, distinct, renamer, row_limit
 from gareg.report.tables import (
@@ -23,6 +21,8 @@ from gareg.report.tables import (
     cut,
     listing,
 )
+from gareg.results.records import Fit, Record
+from gareg.support.checks import lookup
 
 _SORTS = {"formula": "formula", "size": "size", "name": "name"}
 

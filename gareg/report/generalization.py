@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from gareg.generalization.bounds import Terms, bounds, cautions
 from gareg.generalization.distance import distance_frame
 from gareg.generalization.tails import Bounded, Gaussian, Heavy, Tail, Variance
-from gareg.records import Errors, Record, Sizes
 from gareg.report.tables import BLANK, Cell, Remark, Row, Sheet, Table, counted, percent
+from gareg.results.records import Errors, Record, Sizes
 
 ERRORS = {"ete": "Training error (eTE)", "ege": "Held-out error (eGE)"}
 SHARES = {"rsquared": "R² in sample", "rsquared_oos": "R² held out", "gr2": "GR²"}

@@ -2,7 +2,7 @@
 
 from html import escape
 
-from gareg.report import layout
+from gareg.report import page
 from gareg.report.tables import Cell, Fact, Report, Table
 
 # Selectors are doubled to outrank Jupyter's own rules for tables.
@@ -39,7 +39,7 @@ vertical-align:bottom}
 
 def render(report: Report) -> str:
     tables = [_table(table) for table in report.tables]
-    if lines := layout.fact_lines(report):
+    if lines := page.fact_lines(report):
         rows = "\n".join(f"<tr>{''.join(_fact(f, len(line)) for f in line)}</tr>" for line in lines)
         tables.insert(0, f'<tbody class="facts">\n{rows}\n</tbody>')
     if report.title:
@@ -47,14 +47,14 @@ def render(report: Report) -> str:
     parts = [f"<table>\n{table}\n</table>" for table in tables]
     parts += [f"<p>[{number}] {_text(note)}</p>" for number, note in enumerate(report.notes, 1)]
     # MathJax, in each of its versions, must not read a pair of dollars in names as a formula.
-    page = "\n".join(
+    fragment = "\n".join(
         ['<div class="gareg tex2jax_ignore mathjax_ignore">', _STYLE, *parts, "</div>"]
     )
-    return page.encode("ascii", "xmlcharrefreplace").decode()
+    return fragment.encode("ascii", "xmlcharrefreplace").decode()
 
 
 def _text(text: str) -> str:
-    return escape(layout.printable(text))
+    return escape(page.printable(text))
 
 
 def _fact(fact: Fact, in_line: int) -> str:
@@ -71,13 +71,13 @@ def _cell(cell: Cell, column: tuple[int, int]) -> str:
     longest, inset = column
     if not cell.decimal:
         return f"<td{_inset(inset)}>{_text(cell.text)}</td>"
-    whole, tail = map(_text, layout.at_point(cell))
+    whole, tail = map(_text, page.at_point(cell))
     room = max(longest - 0.5, 0)  # The point is half as wide as a digit.
     return f'<td>{whole}<span style="width:{room}ch">{tail}</span></td>'
 
 
 def _table(table: Table) -> str:
-    tails, heads = layout.tails(table, len), f"<th>{_text(table.title)}</th>"
+    tails, heads = page.tails(table, len), f"<th>{_text(table.title)}</th>"
     for name, (_, inset) in zip(table.columns, tails, strict=True):
         heads += f'<th scope="col"{_inset(inset)}>{_text(name)}</th>'
     lines = [f"<thead><tr>{heads}</tr></thead>", "<tbody>"]

@@ -3,8 +3,8 @@
 import re
 import unicodedata
 
-from gareg.report import layout
-from gareg.report.layout import Block, wrap
+from gareg.report import page
+from gareg.report.page import Panel, wrap
 from gareg.report.tables import Cell, Fact, Report
 
 _PAGE = 76  # Characters of small type on a line of the article class.
@@ -43,7 +43,7 @@ _ACCENTS = dict(
 
 def escape(text: str) -> str:
     """`text` as pdflatex will print it. A character that its fonts lack shows as [U+4E2D]."""
-    text = unicodedata.normalize("NFC", layout.printable(text)).replace("--", "-\0-")
+    text = unicodedata.normalize("NFC", page.printable(text)).replace("--", "-\0-")
     return "".join(map(_character, text)).replace("\0", "{}")
 
 
@@ -59,9 +59,9 @@ def _character(c: str) -> str:
 
 
 def render(report: Report) -> str:
-    parts = [_facts(lines)] if (lines := layout.fact_lines(report)) else []
+    parts = [_facts(lines)] if (lines := page.fact_lines(report)) else []
     for table in report.tables:
-        parts += [part for block in layout.blocks(table, _PAGE, _COLUMN) for part in _block(block)]
+        parts += [part for block in page.blocks(table, _PAGE, _COLUMN) for part in _block(block)]
     if report.title and lines:
         parts[0][1].insert(0, _across(4, "c", report.title, bold=True) + "[0.5ex]")
     parts[-1][1].append(r"\bottomrule")
@@ -127,13 +127,13 @@ def _padded(text: str, digits: float) -> str:
 def _cell(cell: Cell, column: tuple[float, float]) -> str:
     longest, inset = column
     if cell.decimal:
-        return _padded(_number(cell), longest - _extent(layout.at_point(cell)[1]))
+        return _padded(_number(cell), longest - _extent(page.at_point(cell)[1]))
     return _padded(escape(cell.text), inset)
 
 
-def _block(block: Block) -> list[tuple[str, list[str]]]:
+def _block(block: Panel) -> list[tuple[str, list[str]]]:
     table, blank = block.table, [""] * len(block.widths)
-    tails = layout.tails(table, _extent)
+    tails = page.tails(table, _extent)
     *above, last = (list(map(_cell, map(Cell, line), tails)) for line in block.heads)
     columns = "l" + "r" * len(blank)
     if len(blank) <= 2:  # Set at the right in equal widths, so that such tables line up.

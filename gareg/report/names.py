@@ -4,7 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 
-from gareg.errors import GaregError, check_count
+from gareg.errors import GaregError
+from gareg.support.checks import check_count
 
 Rename = Mapping[str, str] | Callable[[str], str] | None
 

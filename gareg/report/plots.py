@@ -10,15 +10,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gareg.arrays import Floats
-from gareg.errors import GaregError, lookup
+from gareg.errors import GaregError
 from gareg.generalization.bounds import Terms, bounds
-from gareg.records import Record, RowValues
 from gareg.report.fit import shown_fits
 from gareg.report.generalization import ERRORS, bound_labels, new_units
-from gareg.report.layout import printable
 from gareg.report.names import Rename, factors, renamer
+from gareg.report.page import printable
 from gareg.report.tables import Sheet, percent
+from gareg.results.records import Record, RowValues
+from gareg.support.arrays import Floats
+from gareg.support.checks import lookup
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

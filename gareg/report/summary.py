@@ -35,14 +35,14 @@ class Summary(Formats, summary.Summary):
         """The facts at the top, then each table, to be printed or exported alone."""
         report = self._report
         facts = [[label, cell.text] for label, cell in (*report.left, *report.right)]
-        parts = [Part(replace(report, tables=(), notes=()), facts)]
+        parts = [SummaryTable(replace(report, tables=(), notes=()), facts)]
         for each in report.tables:
             rows = [[row.label, *(cell.text for cell in row.cells)] for row in each.rows]
-            parts.append(Part(Report(tables=(each,)), [[each.title, *each.columns], *rows]))
+            parts.append(SummaryTable(Report(tables=(each,)), [[each.title, *each.columns], *rows]))
         return parts
 
 
-class Part(Formats, table.SimpleTable):
+class SummaryTable(Formats, table.SimpleTable):
     """One table of a summary. statsmodels' own renderers would not escape its names."""
 
     def __init__(self, report: Report, data: list[list[str]]) -> None:

@@ -6,7 +6,8 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from gareg.errors import GaregError, check_count
+from gareg.errors import GaregError
+from gareg.support.checks import check_count
 
 
 @dataclass(frozen=True)

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from gareg.report import layout
-from gareg.report.layout import Block, printable, width, wrap
+from gareg.report import page
+from gareg.report.page import Panel, printable, width, wrap
 from gareg.report.tables import Fact, Report
 
 PAGE = 78
@@ -11,8 +11,8 @@ _COLUMN = 13
 
 
 def render(report: Report) -> str:
-    parts = [[line for facts in layout.fact_lines(report) for line in _facts(facts)]]
-    parts += [_block(b) for table in report.tables for b in layout.blocks(table, PAGE, _COLUMN)]
+    parts = [[line for facts in page.fact_lines(report) for line in _facts(facts)]]
+    parts += [_block(b) for table in report.tables for b in page.blocks(table, PAGE, _COLUMN)]
     lines = [" " * ((PAGE - width(line)) // 2) + line for line in wrap(report.title, PAGE) if line]
     for part in filter(None, parts):
         lines += ["=" * PAGE, *part]
@@ -34,23 +34,23 @@ def _apart(left: str, right: str, room: int) -> str:
 def _facts(facts: tuple[Fact, ...]) -> list[str]:
     pairs = [(printable(label and f"{label}:"), printable(cell.text)) for label, cell in facts]
     if len(pairs) == 2:
-        return [_apart(_apart(*pairs[0], layout.LEFT), _apart(*pairs[1], layout.RIGHT), PAGE)]
+        return [_apart(_apart(*pairs[0], page.LEFT), _apart(*pairs[1], page.RIGHT), PAGE)]
     ((label, text),) = pairs
     if width(label) > PAGE // 2:
         return wrap(f"{label} {text}", PAGE)
     return _hanging(f"{label} ".ljust(16), text)
 
 
-def _block(block: Block) -> list[str]:
-    table, rule, texts = block.table, "-" * PAGE, layout.aligned(block.table)
+def _block(block: Panel) -> list[str]:
+    table, rule, texts = block.table, "-" * PAGE, page.aligned(block.table)
     insets = []
-    for j, (_, inset) in enumerate(layout.tails(table, len)):
+    for j, (_, inset) in enumerate(page.tails(table, len)):
         words = [
             *block.heads,
             *(t for t, r in zip(texts, table.rows, strict=True) if not r.cells[j].decimal),
         ]
         insets.append(
-            " " * min(inset, block.widths[j] - layout.GAP - max(width(w[j]) for w in words))
+            " " * min(inset, block.widths[j] - page.GAP - max(width(w[j]) for w in words))
         )
 
     def line(label: str, cells: Sequence[str] = ()) -> str:

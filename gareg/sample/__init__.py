@@ -4,11 +4,11 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+from gareg.sample.absorbed import SweptStore
 from gareg.sample.base import R, Request, Sample
 from gareg.sample.memory import MemorySample, in_memory
+from gareg.sample.splits import Deal, Layout
 from gareg.sample.stores import MomentStore, RowStore, Store
-from gareg.sample.swept import SweptStore
-from gareg.splits import Deal, Layout
 
 _FEW_ROWS = 600
 _MANY_BLOCKS = 32

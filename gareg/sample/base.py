@@ -10,12 +10,12 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from gareg.arrays import Floats, Ints
 from gareg.errors import GaregError
-from gareg.formula import Design, Encoded
-from gareg.moments import Rows
-from gareg.sample.mixed import MixedRows
-from gareg.splits import Layout, Scheme, Units
+from gareg.formula import DesignMatrix, Encoding
+from gareg.sample.moments import Rows
+from gareg.sample.sparse_rows import MixedRows
+from gareg.sample.splits import Layout, Scheme, Units
+from gareg.support.arrays import Floats, Ints
 
 R = TypeVar("R")
 
@@ -59,7 +59,7 @@ class Chunk:
 class Part:
     """Consecutive complete rows in memory, starting at position `first` of the sample."""
 
-    encoded: Encoded
+    encoded: DesignMatrix
     weights: Floats | None
     clusters: Ints | None
     first: int = 0
@@ -110,7 +110,7 @@ class Sample(ABC):
         What is independent: rows, or clusters.
     """
 
-    design: Design
+    design: Encoding
     n: int
     dropped: dict[str, int]
     units: Units

@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from gareg.arrays import Ints
 from gareg.errors import GaregError
 from gareg.sample.base import Sample
 from gareg.sample.memory import MemorySample
-from gareg.splits import (
+from gareg.sample.splits import (
     VALIDATION_BLOCKS,
     Deal,
     Folds,
@@ -19,6 +18,7 @@ from gareg.splits import (
     Scheme,
     Validation,
 )
+from gareg.support.arrays import Ints
 
 
 def lay_out(sample: Sample, scheme: Scheme, seed: int) -> list[Layout]:

@@ -11,11 +11,11 @@ import numpy as np
 import pandas as pd
 
 from gareg import formula as fm
-from gareg.arrays import Floats, Ints, Mask
 from gareg.errors import GaregError
-from gareg.runtime import each
 from gareg.sample.base import Chunk, Part, R, Request, Sample, check_weights, is_name
-from gareg.splits import GivenFolds, Holdout, Layout, Rolling, Units
+from gareg.sample.splits import GivenFolds, Holdout, Layout, Rolling, Units
+from gareg.support.arrays import Floats, Ints, Mask
+from gareg.support.threads import each
 
 
 @dataclass(frozen=True, eq=False)

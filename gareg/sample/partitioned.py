@@ -12,12 +12,12 @@ import numpy as np
 import pandas as pd
 
 from gareg import formula as fm
-from gareg.arrays import Ints
 from gareg.errors import GaregError
-from gareg.runtime import one_thread
 from gareg.sample.base import Chunk, Part, R, Request, Sample, is_name
 from gareg.sample.memory import named_columns, parse_request, read_weights
-from gareg.splits import Holdout, KFold, Layout, Units
+from gareg.sample.splits import Holdout, KFold, Layout, Units
+from gareg.support.arrays import Ints
+from gareg.support.threads import one_thread
 
 _MOST_FOLDS = 100
 _FAN_IN = 8
@@ -31,12 +31,12 @@ class _UnseenGaps(Exception):
 class _Reader:
     """Turns one partition into a `Part`, on a worker."""
 
-    design: fm.Design
+    design: fm.Encoding
     weights: Hashable | None
     cluster: Hashable | None
     clusters: list[Any]
 
-    def encode(self, frame: pd.DataFrame) -> tuple[fm.Encoded, Any]:
+    def encode(self, frame: pd.DataFrame) -> tuple[fm.DesignMatrix, Any]:
         weights, rows = read_weights(frame, self.weights), np.ones(len(frame), bool)
         if weights is not None:
             rows &= weights > 0.0

@@ -11,13 +11,13 @@ from typing import Any
 
 import numpy as np
 
-from gareg.arrays import Floats, Ints
-from gareg.moments import Block, Moments, Rows, Training, Wide
-from gareg.runtime import each, lazy
 from gareg.sample.base import Chunk, R, Sample
 from gareg.sample.memory import MemorySample
-from gareg.sample.mixed import Sums
-from gareg.splits import Blocks, Layout, Split, within
+from gareg.sample.moments import Block, Moments, Rows, Training, Wide
+from gareg.sample.sparse_rows import Sums
+from gareg.sample.splits import Blocks, Layout, Split, within
+from gareg.support.arrays import Floats, Ints
+from gareg.support.threads import each, lazy
 
 _BLOCK_OVERHEAD = 2**15  # Visiting a block of a chunk takes as long as this many cells.
 

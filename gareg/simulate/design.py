@@ -9,8 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from gareg.arrays import Floats
-from gareg.errors import GaregError, check_count, check_number, lookup
+from gareg.errors import GaregError
+from gareg.support.arrays import Floats
+from gareg.support.checks import check_count, check_number, lookup
 
 Seed = int | np.random.Generator
 

@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gareg.api import fit
-from gareg.errors import GaregError, check_count
+from gareg.api.fit import fit
+from gareg.errors import GaregError
 from gareg.simulate import figures
 from gareg.simulate.design import Design, resolve_design
 from gareg.simulate.runner import replicate
+from gareg.support.checks import check_count
 
 
 @dataclass(frozen=True, eq=False, repr=False)

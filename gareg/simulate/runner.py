@@ -5,8 +5,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from gareg.errors import check_count
-from gareg.runtime import each, working
+from gareg.support.checks import check_count
+from gareg.support.threads import each, working
 
 R = TypeVar("R")
 

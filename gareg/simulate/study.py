@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gareg.api import fit
-from gareg.arrays import Floats
-from gareg.errors import lookup
-from gareg.results import Results
+from gareg.api.fit import fit
+from gareg.results.fit import Results
+from gareg.sample.splits import Holdout
 from gareg.simulate import figures
 from gareg.simulate.design import Design, resolve_design
 from gareg.simulate.runner import replicate
-from gareg.splits import Holdout
+from gareg.support.arrays import Floats
+from gareg.support.checks import lookup
 
 FITS = ("penalized", "baseline")
 MEASURES = (

@@ -2,9 +2,9 @@
 
 import pandas as pd
 
-from gareg.runtime import working
 from gareg.simulate.design import Design
 from gareg.simulate.study import FITS, run
+from gareg.support.threads import working
 
 _ROWS = ["bias", "ete", "ege", "rsquared", "rsquared_oos", "gr2"]
 

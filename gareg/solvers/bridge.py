@@ -13,10 +13,10 @@ import math
 
 import numpy as np
 
-from gareg.arrays import Floats
 from gareg.solvers.cholesky import dot, subtract
 from gareg.solvers.compiled import lean_kernel
 from gareg.solvers.lapack import add_products, invert_root
+from gareg.support.arrays import Floats
 
 _TOLERANCE = 2e-7  # Of the optimality conditions, relative to mu and to the largest gradient.
 _ROUNDING = 1e-15  # Error of a gradient entry per unit of ‖b‖₁.

@@ -7,8 +7,8 @@ import math
 
 import numpy as np
 
-from gareg.arrays import Floats, Ints
 from gareg.solvers.compiled import kernel, lean_kernel, link
+from gareg.support.arrays import Floats, Ints
 
 _dtrsm = link("blas", "dtrsm", 11)
 
@@ -155,7 +155,7 @@ def solve(factor: Floats, k: int, x: Floats) -> None:
             )
 
 
-class Factor:
+class Cholesky:
     """Least squares on a Gram matrix, with aliased columns left out from left to right, as in R.
 
     Attributes

@@ -7,8 +7,8 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from gareg.arrays import Floats, Ints
 from gareg.errors import GaregError
+from gareg.support.arrays import Floats, Ints
 
 _TOLERANCE = 1e-13
 _MOST_STEPS = 20_000

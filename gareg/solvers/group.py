@@ -10,10 +10,10 @@ import math
 
 import numpy as np
 
-from gareg.arrays import Floats, Ints
 from gareg.solvers.cholesky import dot, extend, remove, solve, subtract
 from gareg.solvers.compiled import lean_kernel
 from gareg.solvers.lasso import Solutions
+from gareg.support.arrays import Floats, Ints
 
 _TOLERANCE = 1e-8  # Of the optimality conditions, relative to mu.
 _ROUNDING = 2e-15  # Error of a gradient entry per unit of ‖b‖₁.

@@ -1,7 +1,7 @@
 """The arithmetic of leaving one row out of a linear smoother."""
 
-from gareg.arrays import Floats
 from gareg.solvers.compiled import lean_kernel
+from gareg.support.arrays import Floats
 
 
 @lean_kernel

@@ -5,8 +5,8 @@ Fortran takes every argument by address, and sees that triangle as the upper one
 
 import numpy as np
 
-from gareg.arrays import Floats
 from gareg.solvers.compiled import kernel, link
+from gareg.support.arrays import Floats
 
 _UPPER, _PLAIN, _LEFT, _RIGHT = b"UNLR"
 _PANEL = 16

@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gareg.arrays import Floats, Ints
 from gareg.solvers.cholesky import dot, extend, remove, solve, subtract, subtract_four
 from gareg.solvers.compiled import lean_kernel
+from gareg.support.arrays import Floats, Ints
 
 _TOLERANCE = 1e-9  # Of the optimality conditions, relative to mu.
 _ROUNDING = 1e-15  # Error of a gradient entry per unit of ‖b‖₁.

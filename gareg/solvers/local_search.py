@@ -9,7 +9,6 @@ import math
 
 import numpy as np
 
-from gareg.arrays import Floats, Mask
 from gareg.solvers.cholesky import dot, subtract
 from gareg.solvers.compiled import lean_kernel
 from gareg.solvers.tableau import (
@@ -28,6 +27,7 @@ from gareg.solvers.tableau import (
     load,
     store,
 )
+from gareg.support.arrays import Floats, Mask
 
 _ROUGH, _FINE = 1e-2, 1e-10  # Of the optimality conditions, relative to the penalty's slope.
 _ROUNDING = 1e-15  # Error of a gradient entry per unit of ‖b‖₁.

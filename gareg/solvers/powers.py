@@ -2,8 +2,8 @@
 
 import math
 
-from gareg.arrays import Floats
 from gareg.solvers.compiled import kernel, lean_kernel
+from gareg.support.arrays import Floats
 
 STEPS = 16
 """|z|^ν is summed at ν = 1, 1 + 1/16, …, 2, which four square roots reach."""

@@ -3,9 +3,9 @@
 import math
 from typing import Any
 
-from gareg.arrays import Floats, Ints
 from gareg.solvers.cholesky import dot
 from gareg.solvers.compiled import kernel, lean_kernel
+from gareg.support.arrays import Floats, Ints
 
 CONSTANT = 1e-14
 """A spread under this share of the mean is rounding."""

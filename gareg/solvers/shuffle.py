@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from gareg.arrays import Ints
 from gareg.solvers.compiled import lean_kernel
+from gareg.support.arrays import Ints
 
 _ROUNDS = 8
 _BATCH = 1024

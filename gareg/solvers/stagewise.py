@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from gareg.arrays import Floats, Ints
 from gareg.solvers.cholesky import dot, subtract
 from gareg.solvers.compiled import lean_kernel
+from gareg.support.arrays import Floats, Ints
 
 STEP = 0.001
 _TIE = 1e-12  # Gradients this close count as tied, and the first column moves.

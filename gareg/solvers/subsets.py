@@ -10,9 +10,9 @@ import math
 
 import numpy as np
 
-from gareg.arrays import Floats, Ints
 from gareg.solvers.cholesky import ALIASED, dot, subtract
 from gareg.solvers.compiled import lean_kernel
+from gareg.support.arrays import Floats, Ints
 
 _GAIN = 1e-14  # A smaller fall of the objective is rounding.
 

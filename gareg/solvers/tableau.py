@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gareg.arrays import Floats, Ints
 from gareg.solvers.cholesky import dot, subtract
 from gareg.solvers.compiled import lean_kernel
+from gareg.support.arrays import Floats, Ints
 
 SPANNED = 1e-11
 """A column cannot be added if the selected ones explain all but this share of its variance."""

@@ -1,8 +1,9 @@
 """Rules that choose λ, and the strings that stand for them."""
 
-from gareg.errors import GaregError, lookup
+from gareg.errors import GaregError
 from gareg.penalties import PENALTIES
 from gareg.penalties.base import Penalty
+from gareg.support.checks import lookup
 from gareg.tuning.plugin import Plugin
 from gareg.tuning.rules import RULES, Rule
 

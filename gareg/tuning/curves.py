@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gareg.arrays import Floats
-from gareg.runtime import lazy
+from gareg.support.arrays import Floats
+from gareg.support.threads import lazy
 
 _RUN = 512
 

@@ -11,16 +11,16 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
-from gareg.arrays import Floats, Ints
-from gareg.errors import check_number
-from gareg.moments import Forms
 from gareg.penalties.lasso import Lasso, SqrtLasso
-from gareg.problem import Problem, Scaling
 from gareg.sample.base import Chunk
-from gareg.sample.mixed import ClusterSums, Sums
+from gareg.sample.moments import Forms
+from gareg.sample.problem import Problem, Scaling
+from gareg.sample.sparse_rows import ClusterSums, Sums
+from gareg.sample.splits import Blocks
 from gareg.sample.stores import Job, Store
-from gareg.solvers.cholesky import Factor
-from gareg.splits import Blocks
+from gareg.solvers.cholesky import Cholesky
+from gareg.support.arrays import Floats, Ints
+from gareg.support.checks import check_number
 
 _MOST_PASSES = 15
 _EXCLUDED = 1e100
@@ -113,7 +113,7 @@ def _recipe(
     spread = math.sqrt(problem.yy) or 1.0
 
     def refit(columns: Ints) -> tuple[Floats, float]:
-        coefs = Factor(problem.subgram(columns)).solve(problem.c[columns])
+        coefs = Cholesky(problem.subgram(columns)).solve(problem.c[columns])
         residual = target.response.copy()
         residual[columns] -= coefs
         return residual, max(math.sqrt(problem.error(columns, coefs[None])[0]), 1e-7 * spread)

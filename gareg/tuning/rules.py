@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gareg.arrays import Floats, Ints
 from gareg.generalization.best_split import DEFAULT
 from gareg.generalization.bounds import ETA_SHARE, inflation
+from gareg.support.arrays import Floats, Ints
 from gareg.tuning.curves import BlockErrors
 
 _TIE = 1e-11

@@ -11,7 +11,7 @@ from formula_kit import learned, random_formula, rebuilt, sample
 from numpy.testing import assert_array_equal
 
 from gareg import GaregError
-from gareg.formula import Design
+from gareg.formula import Encoding
 
 DATA = sample()
 
@@ -23,7 +23,7 @@ def saved(design):
 def check_round_trip(text, frame, namespace=None, functions=None):
     design, encoded = learned(text, frame, namespace)
     for restored in (
-        Design.from_json(saved(design), functions or {}),
+        Encoding.from_json(saved(design), functions or {}),
         pickle.loads(pickle.dumps(design)),
     ):
         assert (restored.columns, restored.terms) == (design.columns, design.terms)
@@ -106,7 +106,7 @@ def test_own_functions_must_be_passed_by_name(term, name):
     check_round_trip(f"y ~ {term}", DATA, {name: halve}, {name: halve})
     state = saved(learned(f"y ~ {term}", DATA, {name: halve})[0])
     with pytest.raises(GaregError, match=rf'gareg.load\(path, functions={{"{name}": f}}\)'):
-        Design.from_json(state)
+        Encoding.from_json(state)
 
 
 @pytest.mark.parametrize(
@@ -132,7 +132,7 @@ def test_no_code_runs_from_a_file(code, tmp_path):
     state = saved(learned("y ~ exp(x)", frame)[0])
     state["factors"][1]["name"] = state["columns"][0] = code.replace("PATH", repr(str(path)))
     with pytest.raises(GaregError):
-        Design.from_json(state).encode(frame)
+        Encoding.from_json(state).encode(frame)
     assert not path.exists()
     assert frame.equals(DATA)
 
@@ -155,7 +155,7 @@ def test_damage_raises_nothing_but_gareg_errors():
             target[place[-1]] = junk
             tried += 1
             try:
-                encoded = Design.from_json(damaged).encode(DATA)
+                encoded = Encoding.from_json(damaged).encode(DATA)
             except GaregError:
                 refused += 1
             else:
@@ -163,4 +163,4 @@ def test_damage_raises_nothing_but_gareg_errors():
     assert refused > 0.8 * tried
     for junk in (None, [], {}, "text"):
         with pytest.raises(GaregError, match="damaged"):
-            Design.from_json(junk)
+            Encoding.from_json(junk)

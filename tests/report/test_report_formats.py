@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 import gareg
-from gareg.report import latex, layout, text
+from gareg.report import latex, page, text
 from gareg.report.tables import Cell, Report, Row, Sheet, Table
 
 
@@ -130,7 +130,7 @@ def test_any_report_fits_the_page_and_loses_nothing():
         table = Table(word(100), tuple(word(100) for _ in range(k)), (*rows, worded))
         facts = tuple((word(50), Cell(word(120))) for _ in range(3))
         shown = text.render(Report(word(100), facts[:2], facts[2:], (table,), (word(300),)))
-        assert max(map(layout.width, shown.splitlines())) <= 80
+        assert max(map(page.width, shown.splitlines())) <= 80
         for row in rows:
             assert all(cell.text in shown for cell in row.cells)
             assert "".join(row.label.split()) in "".join(shown.split())

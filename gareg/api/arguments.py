@@ -1,0 +1,51 @@
+"""Checks on the arguments that `fit` and `effect` share, made before any work."""
+
+from collections.abc import Hashable, Iterable
+from typing import Any
+
+import numpy as np
+
+from gareg.errors import GaregError
+from gareg.penalties.base import Penalty
+from gareg.sample.base import is_name
+from gareg.support.arrays import Floats
+from gareg.support.checks import check_number, lookup
+
+
+def term_list(role: str, terms: Any) -> tuple[str, ...]:
+    """One term or several, as a tuple."""
+    if terms is None:
+        return ()
+    listed = (
+        tuple(terms) if isinstance(terms, Iterable) and not isinstance(terms, str) else (terms,)
+    )
+    if not all(isinstance(term, str) for term in listed):
+        raise GaregError(f'{role} takes terms as text, as in {role}=["educ", "C(region)"].')
+    return tuple(dict.fromkeys(listed))
+
+
+def absorbed_columns(absorb: Any) -> tuple[Hashable, ...]:
+    """One column name or several, as a tuple."""
+    if absorb is None:
+        return ()
+    names = absorb if isinstance(absorb, list | tuple) else [absorb]
+    if not all(map(is_name, names)):
+        raise GaregError('absorb takes column names, as in absorb=["state", "year"].')
+    return tuple(dict.fromkeys(names))
+
+
+def missing_rule(missing: object) -> str:
+    return lookup("missing", missing, {"drop": "drop", "raise": "raise"})
+
+
+def given_grid(lam: Any, penalty: Penalty) -> Floats | None:
+    """The user's grid, strongest penalty first."""
+    if lam is None:
+        return None
+    values = np.array(lam, object).ravel().tolist()
+    if not values:
+        raise GaregError("lam is empty. Give at least one value, or None for the default grid.")
+    grid = np.unique([check_number("lam", value, 0, 1e100, ends="[]") for value in values])
+    if penalty.parameter == "none" and grid.any():
+        raise GaregError(f"{penalty.name} has no penalty for lam to set. Leave lam out.")
+    return grid if penalty.parameter == "t" else grid[::-1].copy()

@@ -1,0 +1,1 @@
+"""Estimators of other packages, refitted on each training set."""

@@ -1,0 +1,1 @@
+"""What the calls return: plain records, the classes that show them, and their files."""
