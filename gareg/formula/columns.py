@@ -9,10 +9,9 @@ from typing import Any
 
 import numpy as np
 import patsy
-from patsy.contrasts import code_contrast_matrix
-from patsy.redundancy import pick_contrasts_for_term
 
 from gareg.errors import GaregError
+from gareg.formula.contrasts import Choice, choose, contrast_matrices
 from gareg.formula.syntax import MAX_COLUMNS, Term, identity
 from gareg.formula.tree import Expression
 from gareg.formula.values import plain, quote
@@ -97,7 +96,7 @@ def codings(expression: Expression, levels: Sequence[Any]) -> tuple[Coding, ...]
         if len(levels) > MAX_CONTRAST_LEVELS:
             raise ValueError(f"only dummies take more than {MAX_CONTRAST_LEVELS:,} levels")
         with np.errstate(all="ignore"):
-            pair = [code_contrast_matrix(full, list(levels), contrast) for full in (False, True)]
+            pair = contrast_matrices(contrast, list(levels))
         matrices = [np.array(coding.matrix, dtype=float) for coding in pair]
         if any(len(m) != len(levels) or not m.size or not np.isfinite(m).all() for m in matrices):
             raise ValueError("the contrast needs one row of finite numbers per level")
@@ -136,11 +135,29 @@ def _buckets(terms: Sequence[Term], categorical: set[str]) -> dict[Any, list[Ter
     return buckets
 
 
-@dataclass(frozen=True)
-class _Factors:
-    """The one attribute of a term that patsy's choice of codings reads."""
+def patsy_blocks(
+    terms: Sequence[Term], intercept: bool, factors: Mapping[str, Factor], names: Mapping[str, str]
+) -> dict[Term, list[Choice]]:
+    """The blocks in which patsy codes each term that has a categorical factor."""
+    categorical = {key for key, factor in factors.items() if factor.levels}
+    found: dict[Term, list[Choice]] = {}
+    for numeric, bucket in _buckets(terms, categorical).items() if categorical else ():
+        bucket = [(), *bucket] if intercept and numeric == frozenset() else bucket
+        crossed = [[key for key in term if key in categorical] for term in bucket]
+        if (most := max(map(len, crossed), default=0)) > MAX_CROSSED_FACTORS:
+            raise GaregError(
+                f"The term {term_name(max(bucket, key=len), names)!r:.80} crosses {most} "
+                f"categorical factors, and the limit is {MAX_CROSSED_FACTORS}. Combine them into "
+                "one column first."
+            )
+        if most:
+            found.update(zip(bucket, choose(crossed), strict=True))
+    return found
 
-    factors: Sequence[str]
+
+def term_name(term: Term, names: Mapping[str, str]) -> str:
+    """A term as it was typed."""
+    return ":".join([names.get(key, key) for key in term])
 
 
 def arrange(
@@ -154,15 +171,12 @@ def arrange(
     categorical = {key for key, factor in factors.items() if factor.levels}
     least = {k: len(f.codings[0].suffixes) if f.levels else f.width for k, f in factors.items()}
 
-    def label(term: Term) -> str:
-        return ":".join([names.get(key, key) for key in term])
-
     def width(term: Term) -> int:
         return math.prod([least.get(key, 1) for key in term])
 
     def widest(known: tuple[int, str] = (0, "")) -> tuple[int, str]:
         term = max(terms, key=lambda term: (width(term), len(term)))
-        return max(known, (width(term), label(term)))
+        return max(known, (width(term), term_name(term, names)))
 
     simple = not factors and sum(map(len, terms)) == len(terms)
     wide = {key for key, size in least.items() if size > 1}
@@ -176,27 +190,16 @@ def arrange(
 
     columns: list[str] = []
     spans, places, blocks = {}, {}, []
+    choices = patsy_blocks(terms, intercept, factors, names)
     for numeric, bucket in _buckets(terms, categorical).items():
         if bucket == [(numeric,)] and numeric not in factors:
             places[numeric] = len(columns)
             columns.append(names.get(numeric, numeric))
             spans[columns[-1]] = range(len(columns) - 1, len(columns))
             continue
-        spanned: set[Any] = set()
-        if intercept and numeric == frozenset():
-            pick_contrasts_for_term(_Factors(()), (), spanned)
         for term in sorted(bucket, key=len):
-            start, name = len(columns), label(term)
-            crossed = [key for key in term if key in categorical]
-            if len(crossed) > MAX_CROSSED_FACTORS:
-                raise GaregError(
-                    f"The term {name!r:.80} crosses {len(crossed)} categorical factors, and the "
-                    f"limit is {MAX_CROSSED_FACTORS}. Combine them into one column first."
-                )
-            choices: list[dict[str, bool]] = [{}]
-            if crossed or len(bucket) > 1:
-                choices = pick_contrasts_for_term(_Factors(crossed), (), spanned)
-            for full in choices:
+            start, name = len(columns), term_name(term, names)
+            for full in choices.get(term, [{}]):
                 block = _block(term, full, factors, len(columns))
                 check_size(block.stop, n, partial(widest, (block.stop - start, name)))
                 blocks.append(block)

@@ -5,18 +5,15 @@ power before anything can check the size, so the algebra is done here.
 """
 
 import ast
-import keyword
 import math
 import re
-import tokenize
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import chain, combinations
 from typing import Any
 
-from patsy.tokens import pretty_untokenize
-
 from gareg.errors import GaregError
+from gareg.formula.tokens import END, is_number, is_string, python_code, tokenize, typeset
 
 MAX_COLUMNS = 200_000
 
@@ -25,18 +22,7 @@ CODE = "\0"
 Term = tuple[str, ...]
 Terms = dict[Any, Term]
 
-_LETTER = r"[^\s\x00-\x2f\x3a-\x40\x5b-\x5e\x60\x7b-\x7f]"
-_STRING = r"""[rb]?(?:"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')"""
-_NUMBER = r"(?:\d[\d_]*\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
-_TOKEN = re.compile(
-    rf"{_STRING}|`[^`]*`|(?>{_NUMBER})(?!{_LETTER})|{_LETTER}+(?:\.{_LETTER}+)*"
-    r"|\.\.\.|\*\*|//|[<>=!]=|\S"
-)
-_is_string = re.compile(_STRING).fullmatch
-_is_number = re.compile(_NUMBER).fullmatch
-_is_word = re.compile(rf"{_LETTER}|\.\d|[`'\"].").match
-_END = ""
-_OPERATORS = frozenset(["+", "-", "*", "/", ":", "**", "^", "~", ")", _END])
+_OPERATORS = frozenset(["+", "-", "*", "/", ":", "**", "^", "~", ")", END])
 _FOREIGN = {
     "|": "gareg has no '|' in formulas. For fixed effects, pass absorb=\"firm\"; for instruments, "
     "use gareg.effect(..., instruments=); for a logical or, write I(a | b).",
@@ -49,37 +35,6 @@ _FOREIGN = {
 def identity(term: Sequence[str]) -> Any:
     """What makes two terms the same: their factors, in any order."""
     return term[0] if len(term) == 1 else frozenset(term)
-
-
-def _typeset(tokens: Iterable[str]) -> str:
-    return pretty_untokenize((tokenize.NAME if _is_word(t) else tokenize.OP, t) for t in tokens)
-
-
-def python_code(tokens: Sequence[str], columns: Collection[str]) -> str:
-    """An expression as Python: '^' is a power, and labels Python cannot spell go into Q()."""
-    out: list[str] = []
-    for before, token, after in zip([_END, *tokens], tokens, [*tokens[1:], _END], strict=False):
-        if token == "^":
-            out.append("**")
-        elif _is_string(token):
-            out.append(repr(ast.literal_eval(token)))
-        elif token[0] == "`" and len(token) > 1:
-            out += ["Q", "(", repr(token[1:-1]), ")"]
-        elif token in ("as.factor", "is.na") and after == "(":
-            out.append(token.replace(".", "_"))
-        elif before == "." or after == "=" or _is_number(token) or not _is_word(token):
-            out.append(token)
-        else:
-            label = token.rpartition(".")[0] if after == "(" else token
-            while label and label not in columns:
-                label = label.rpartition(".")[0]
-            operator = before in (")", "]") or (_is_word(before) and not keyword.iskeyword(before))
-            python = label.isascii() and label.isidentifier() and not keyword.iskeyword(label)
-            if label and not python and not operator:
-                out += ["Q", "(", repr(label), ")" + token[len(label) :]]
-            else:
-                out.append(token)
-    return _typeset(out)
 
 
 @dataclass
@@ -102,12 +57,12 @@ class Parser:
         self.names: dict[str, str] = {}
         self.typed: set[str] = set()
         self.dot: Sequence[str] | None = None
-        self._tokens = [_END]
+        self._tokens = [END]
         self._at = 0
 
     def sides(self, text: str) -> tuple[list[str], list[str]]:
         """The tokens before and after the tilde."""
-        tokens = _TOKEN.findall(text)
+        tokens = tokenize(text)
         depth = 0
         for at, token in enumerate(tokens):
             depth += (token in ("(", "[")) - (token in (")", "]"))
@@ -124,13 +79,13 @@ class Parser:
             if source in self.columns:
                 self.typed.add(source)
                 return Sum({source: (source,)})
-            source = _TOKEN.findall(source)
-        self._tokens, self._at = [*source, _END, _END], 0
+            source = tokenize(source)
+        self._tokens, self._at = [*source, END, END], 0
         try:
             result = self._sum()
         except RecursionError:
             raise self._error("The brackets are nested too deeply. Remove some.") from None
-        if self._next() != _END:
+        if self._next() != END:
             raise self._error(f"Unexpected {self._next()!r}. A formula reads 'y ~ a + b:c'.")
         return result
 
@@ -148,7 +103,7 @@ class Parser:
         return "".join(self._tokens[start : self._at])
 
     def _error(self, message: str) -> GaregError:
-        near = _typeset(filter(None, self._tokens[max(self._at - 8, 0) : self._at + 3]))
+        near = typeset(self._tokens[max(self._at - 8, 0) : self._at + 3])
         return GaregError(f"Cannot read the formula near {near.strip()!r:.100}. {message}")
 
     def _sum(self) -> Sum:
@@ -209,11 +164,11 @@ class Parser:
         while self._accept("**", "^"):
             tokens = self._tokens[start : self._at - 1]
             exponent = self._accept("-") + self._next()
-            self._at += self._next() != _END
+            self._at += self._next() != END
             single = len(base.terms) < 2 and not {".", "..."} & set(tokens)
             if single or base.intercept or not re.fullmatch("[1-9][0-9]{0,8}", exponent):
                 raise self._error(
-                    f"For a power write I({_typeset(tokens)[:80]}**{exponent}). Outside I(), "
+                    f"For a power write I({typeset(tokens)[:80]}**{exponent}). Outside I(), "
                     "a power crosses terms: (a + b + c)**2 has all their two-way interactions."
                 )
             base = Sum(self._crossings(base, min(int(exponent), len(base.terms)), start))
@@ -282,7 +237,7 @@ class Parser:
 
     def _expression(self) -> list[str]:
         start, depth = self._at, 0
-        while (token := self._next()) != _END and (depth or token not in _OPERATORS):
+        while (token := self._next()) != END and (depth or token not in _OPERATORS):
             if token in _FOREIGN and (depth == 0 or token == "#"):
                 raise self._error(_FOREIGN[token])
             depth += (token in ("(", "[", "{")) - (token in (")", "]", "}"))
@@ -295,7 +250,7 @@ class Parser:
 
     def _factor(self, tokens: list[str]) -> str:
         first = tokens[0]
-        if len(tokens) == 1 and _is_number(first):
+        if len(tokens) == 1 and is_number(first):
             raise self._error(
                 f"The number {first} is not a term. Put arithmetic in I(), as in I({first} * x), "
                 f"and write a column of that name as `{first}`."
@@ -306,12 +261,12 @@ class Parser:
             key = first
         else:
             try:
-                quoted = len(tokens) == 4 and tokens[:2] == ["Q", "("] and _is_string(tokens[2])
+                quoted = len(tokens) == 4 and tokens[:2] == ["Q", "("] and is_string(tokens[2])
                 code = python_code(tokens, self.columns)
                 key = str(ast.literal_eval(tokens[2])) if quoted else CODE + code
             except (SyntaxError, ValueError) as error:
                 raise self._error(f"A quoted text is malformed ({error}).") from error
-            self.names.setdefault(key, _typeset(tokens))
+            self.names.setdefault(key, typeset(tokens))
         if not key.startswith(CODE):
             self.typed.add(key)
         return key

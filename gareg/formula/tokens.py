@@ -1,0 +1,65 @@
+"""The tokens of a formula, and their spelling as a name or as Python."""
+
+import ast
+import keyword
+import re
+from collections.abc import Collection, Sequence
+from functools import lru_cache
+
+import patsy
+
+_LETTER = r"[^\s\x00-\x2f\x3a-\x40\x5b-\x5e\x60\x7b-\x7f]"
+_STRING = r"""[rb]?(?:"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')"""
+_NUMBER = r"(?:\d[\d_]*\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
+TOKEN = re.compile(
+    rf"{_STRING}|`[^`]*`|(?>{_NUMBER})(?!{_LETTER})|{_LETTER}+(?:\.{_LETTER}+)*"
+    r"|\.\.\.|\*\*|//|[<>=!]=|\S"
+)
+tokenize = TOKEN.findall
+is_string = re.compile(_STRING).fullmatch
+is_number = re.compile(_NUMBER).fullmatch
+_is_word = re.compile(rf"{_LETTER}|\.\d|[`'\"].").match
+END = ""
+
+
+@lru_cache(maxsize=256)
+def _spacing(shape: str) -> list[str]:
+    """What patsy writes around the words of an expression, each of which is a `w` in `shape`."""
+    try:
+        return patsy.EvalFactor(shape).name().split("w")
+    except Exception:  # It is not Python, so it is only ever shown in an error.
+        return shape.split("w")
+
+
+def typeset(tokens: Sequence[str]) -> str:
+    """Tokens with patsy's spacing. Words are masked, since not all of them are Python."""
+    words = filter(_is_word, tokens)
+    spacing = _spacing(" ".join(["w" if _is_word(token) else token for token in tokens]))
+    return "".join([piece + next(words, "") for piece in spacing])
+
+
+def python_code(tokens: Sequence[str], columns: Collection[str]) -> str:
+    """An expression as Python: '^' is a power, and labels Python cannot spell go into Q()."""
+    out: list[str] = []
+    for before, token, after in zip([END, *tokens], tokens, [*tokens[1:], END], strict=False):
+        if token == "^":
+            out.append("**")
+        elif is_string(token):
+            out.append(repr(ast.literal_eval(token)))
+        elif token[0] == "`" and len(token) > 1:
+            out += ["Q", "(", repr(token[1:-1]), ")"]
+        elif token in ("as.factor", "is.na") and after == "(":
+            out.append(token.replace(".", "_"))
+        elif before == "." or after == "=" or is_number(token) or not _is_word(token):
+            out.append(token)
+        else:
+            label = token.rpartition(".")[0] if after == "(" else token
+            while label and label not in columns:
+                label = label.rpartition(".")[0]
+            operator = before in (")", "]") or (_is_word(before) and not keyword.iskeyword(before))
+            python = label.isascii() and label.isidentifier() and not keyword.iskeyword(label)
+            if label and not python and not operator:
+                out += ["Q", "(", repr(label), ")" + token[len(label) :]]
+            else:
+                out.append(token)
+    return typeset(out)
