@@ -77,21 +77,37 @@ def dummies(levels: Sequence[Any], reference: int) -> tuple[Coding, Coding]:
     return reduced, Coding(tuple(f"[{level}]" for level in levels))
 
 
+def contrast_class(expression: Expression) -> Any:
+    """patsy's class for a factor's contrast, or else what the user gave."""
+    contrast = patsy.Treatment if expression.contrast is None else expression.contrast
+    return contrast.func if isinstance(contrast, partial) else contrast
+
+
+def stated_level(expression: Expression) -> Any:
+    """The level that Treatment() or Sum() was told to leave out, if any."""
+    given = expression.contrast.keywords if isinstance(expression.contrast, partial) else {}
+    return plain(given.get("reference", given.get("omit")))
+
+
+def _level_position(level: Any, levels: Sequence[Any], name: str) -> int:
+    if np.ndim(level) == 0 and level in levels:
+        return levels.index(level)
+    # patsy goes on to read a number as a position, which among numbers is another level.
+    numbered = any(str(other).strip().lstrip("-").replace(".", "").isdigit() for other in levels)
+    if isinstance(level, int) and -len(levels) <= level < len(levels) and not numbered:
+        return level % len(levels)
+    raise GaregError(
+        f"The reference level of {name!r} is in no complete row. Choose from {quote(levels)}."
+    )
+
+
 def codings(expression: Expression, levels: Sequence[Any]) -> tuple[Coding, ...]:
     """The reduced and the full coding of a categorical factor."""
     contrast, name = expression.contrast, expression.name
-    treatment = isinstance(contrast, partial) and contrast.func is patsy.Treatment
-    if contrast is None or contrast is patsy.Treatment or treatment or len(levels) == 1:
-        reference = plain(contrast.keywords["reference"]) if treatment else None
-        if reference is None:
-            return dummies(levels, 0)
-        if np.ndim(reference) == 0 and reference in levels:
-            return dummies(levels, levels.index(reference))
-        if isinstance(reference, int) and -len(levels) <= reference < len(levels):
-            return dummies(levels, reference % len(levels))
-        raise GaregError(
-            f"The reference level of {name!r} is in no complete row. Choose from {quote(levels)}."
-        )
+    stated = stated_level(expression)
+    at = 0 if stated is None else _level_position(stated, levels, name)
+    if contrast_class(expression) is patsy.Treatment or len(levels) == 1:
+        return dummies(levels, at)
     try:
         if len(levels) > MAX_CONTRAST_LEVELS:
             raise ValueError(f"only dummies take more than {MAX_CONTRAST_LEVELS:,} levels")

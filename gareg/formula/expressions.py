@@ -8,7 +8,6 @@ is computed once and kept as a constant. Only the syntax and functions listed he
 import ast
 import builtins
 import copy
-import re
 from collections.abc import Collection, Iterator, Mapping
 from functools import partial
 from typing import Any
@@ -26,6 +25,8 @@ from gareg.formula.functions import (
     METHODS,
     OPERATORS,
 )
+from gareg.formula.idioms import advice
+from gareg.formula.tokens import outermost, split, tokenize, typeset
 from gareg.formula.transforms import CONSTRAIN, STATISTICS, TRANSFORMS
 from gareg.formula.tree import Expression, Node
 
@@ -57,15 +58,13 @@ def resolve(
 
     With `saved`, its constants, nothing is evaluated and `namespace` holds only functions.
     """
-    stata = re.fullmatch(r"(i|c|ib\d+|[LDFldf]\d*)\.(\w+)", code)
-    if stata and stata[1] not in columns and stata[2] in columns:
-        raise GaregError(
-            f"{name!r} is Stata's spelling. Write C({stata[2]}) for a factor and {stata[2]} for a "
-            "number, and compute a lag or a difference as a column of the data first."
-        )
     try:
         return _Resolver(name, code, columns, namespace, saved).expression()
-    except (SyntaxError, RecursionError, MemoryError, UnicodeError) as error:
+    except (GaregError, SyntaxError, RecursionError, MemoryError, UnicodeError) as error:
+        if saved is None and (ours := advice(name, columns, namespace)):
+            raise GaregError(f"Cannot use the term {name!r:.80}: {ours}") from None
+        if isinstance(error, GaregError):
+            raise
         close = nearest(name, columns)
         raise GaregError(
             f"Cannot read the term {name!r:.80}: {getattr(error, 'msg', 'it is too long')}. Join "
@@ -237,7 +236,21 @@ class _Resolver:
                     raise self.not_a_column(child.text)
         return Node(kind, what, self.text(node), varies, args, options)
 
+    def check_brackets(self, test: ast.Compare) -> None:
+        """Refuse a == 1 & b, which is (a == 1) & b in R and Stata but a == (1 & b) in Python."""
+        tokens = tokenize(self.text(test))
+        if joints := [token for _, token in outermost(tokens) if token in ("&", "|")]:
+            sides = [f"({typeset(side)})" for side in split(tokens, "&", "|")]
+            spelt = " ".join(map(" ".join, zip(sides, [*joints, ""], strict=True))).strip()
+            raise self.error(
+                f"Python applies {joints[0]} before a comparison, and R after it, so bracket each "
+                f"side: {spelt:.200}. A range reads (a < x) & (x < b)."
+            )
+
     def node(self, node: ast.expr) -> Node:
+        # A saved formula keeps the meaning that it was fitted with.
+        if isinstance(node, ast.Compare) and self.saved is None:
+            self.check_brackets(node)
         match node:
             case ast.Name(id=name) if name in self.columns:
                 return Node("column", name, name, varies=True)
@@ -301,7 +314,9 @@ class _Resolver:
         root = name.partition(".")[0]
         known = root in self.namespace or root in _DEFAULTS or root in vars(builtins)
         if self.saved is None and not known:
-            close = nearest(name, _BUILT_IN)
+            # Among this many names, only a slip of one letter or in their order is a likely typo.
+            jumbled = (other for other in sorted(_BUILT_IN) if sorted(other) == sorted(name))
+            close = nearest(name, _BUILT_IN, cutoff=0.8) or next(jumbled, None)
             hint = f"Did you mean {close}()? If not, define" if close else "Define"
             raise self.error(f"there is no function {name!r}. {hint} or import it first.")
         value = self.function(name) if self.saved is not None else self.compute(function)

@@ -60,10 +60,10 @@ def _from_polars(series: Any) -> Any:
     return series.to_numpy()
 
 
-def nearest(name: str, choices: Iterable[str]) -> str | None:
+def nearest(name: str, choices: Iterable[str], cutoff: float = 0.5) -> str | None:
     """The choice that `name` most likely misspells."""
     folded = {choice.strip().casefold(): choice for choice in choices}
-    close = difflib.get_close_matches(name.strip().casefold()[:200], folded, n=1, cutoff=0.5)
+    close = difflib.get_close_matches(name.strip().casefold()[:200], folded, n=1, cutoff=cutoff)
     return folded[close[0]] if close else None
 
 

@@ -113,13 +113,7 @@ def parse(
         return Expression.of_column(key, parser.names.get(key, key))
 
     left, right = parser.sides(text)
-    outcome = parser.read(left)
-    if [len(term) for term in outcome.terms.values()] != [1] or outcome.intercept is not None:
-        raise GaregError(
-            f"The formula needs exactly one response, not {' '.join(left)!r:.80}. Fit each "
-            "response on its own, or put arithmetic inside I(), as in 'I(y1 - y2) ~ x'."
-        )
-    response_key = next(iter(outcome.terms))
+    response_key = parser.response(left)
     response = expression(response_key)
     outcomes = response.tree.columns()
     added = [pair for source in extra for pair in parser.read(source).terms.items()]

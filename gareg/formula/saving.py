@@ -12,7 +12,8 @@ import pandas as pd
 from gareg.errors import GaregError
 from gareg.formula.columns import Coding, Columns, Factor, arrange, dummies
 from gareg.formula.expressions import resolve
-from gareg.formula.syntax import CODE, MAX_COLUMNS, Parser, Term
+from gareg.formula.syntax import CODE, MAX_COLUMNS, Term
+from gareg.formula.tokens import python_code, tokenize
 from gareg.formula.transforms import TRANSFORMS, State
 from gareg.formula.tree import Expression
 from gareg.formula.values import plain
@@ -157,7 +158,7 @@ def from_json(state: Any, functions: Mapping[str, Callable[..., Any]]) -> Specif
             expression = Expression.of_column(key, name)
         else:
             name = _checked(entry["name"], str)
-            ((key,),) = Parser(columns).read(f"({name})").terms.values()
+            key = CODE + python_code(tokenize(name), columns)
             saved = {text: unpack(value) for text, value in entry["constants"].items()}
             expression = resolve(name, key.removeprefix(CODE), columns, functions, saved)
         keys.append(key)

@@ -13,7 +13,17 @@ from itertools import chain, combinations
 from typing import Any
 
 from gareg.errors import GaregError
-from gareg.formula.tokens import END, is_number, is_string, python_code, tokenize, typeset
+from gareg.formula.tokens import (
+    END,
+    is_number,
+    is_string,
+    outermost,
+    python_code,
+    split,
+    tokenize,
+    typeset,
+    unwrapped,
+)
 
 MAX_COLUMNS = 200_000
 
@@ -63,15 +73,27 @@ class Parser:
     def sides(self, text: str) -> tuple[list[str], list[str]]:
         """The tokens before and after the tilde."""
         tokens = tokenize(text)
-        depth = 0
-        for at, token in enumerate(tokens):
-            depth += (token in ("(", "[")) - (token in (")", "]"))
-            if token == "~" and depth == 0 and at:
+        for at, token in outermost(tokens):
+            if token == "~" and at:
                 return tokens[:at], tokens[at + 1 :]
         raise GaregError(
             f"The formula {text!r:.80} needs a response, a tilde and predictors, as in "
             "'y ~ x1 + x2'."
         )
+
+    def response(self, tokens: list[str]) -> str:
+        """The key of the left side, which is arithmetic as in R, unless it lists columns."""
+        tokens = unwrapped(tokens)
+        outer = {token for _, token in outermost(tokens)}
+        summands = [part for part in split(tokens, "+") if part and not is_number("".join(part))]
+        listed = len(summands) > 1 and "-" not in outer
+        if listed or not summands or outer & {":", *_FOREIGN} or tokens in (["."], ["..."]):
+            raise GaregError(
+                f"The formula needs exactly one response, not {typeset(tokens)!r:.80}. Fit each "
+                "response on its own, or put arithmetic inside I(), as in 'I(y1 + y2) ~ x'."
+            )
+        self._tokens, self._at = tokens, 0
+        return self._factor(tokens)
 
     def read(self, source: str | list[str]) -> Sum:
         """The terms of one side of a formula."""

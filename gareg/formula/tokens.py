@@ -3,8 +3,9 @@
 import ast
 import keyword
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import lru_cache
+from itertools import pairwise
 
 import patsy
 
@@ -20,6 +21,29 @@ is_string = re.compile(_STRING).fullmatch
 is_number = re.compile(_NUMBER).fullmatch
 _is_word = re.compile(rf"{_LETTER}|\.\d|[`'\"].").match
 END = ""
+
+
+def outermost(tokens: Sequence[str]) -> Iterator[tuple[int, str]]:
+    """The tokens that no bracket encloses, with their positions."""
+    depth = 0
+    for at, token in enumerate(tokens):
+        depth -= token in (")", "]", "}")
+        if depth <= 0:
+            yield at, token
+        depth += token in ("(", "[", "{")
+
+
+def split(tokens: list[str], *separators: str) -> list[list[str]]:
+    """The pieces between the separators that no bracket encloses."""
+    edges = [-1, *(at for at, token in outermost(tokens) if token in separators), len(tokens)]
+    return [tokens[before + 1 : after] for before, after in pairwise(edges)]
+
+
+def unwrapped(tokens: list[str]) -> list[str]:
+    """The tokens without any round brackets around the whole."""
+    while tokens[:1] == ["("] and [token for _, token in outermost(tokens)] == ["(", ")"]:
+        tokens = tokens[1:-1]
+    return tokens
 
 
 @lru_cache(maxsize=256)

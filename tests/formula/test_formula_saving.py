@@ -90,6 +90,17 @@ def test_the_size_does_not_grow_with_the_rows():
     assert small == large
 
 
+def test_arithmetic_on_the_left_comes_back():
+    check_round_trip("(y - z) / unit - x ~ g", DATA, {"unit": 4})
+
+
+def test_a_saved_formula_keeps_the_meaning_it_was_fitted_with():
+    state = saved(learned("y ~ I((k > 2) == (1 & b))", DATA)[0])
+    state["factors"][1]["name"] = "I((k > 2) == 1 & b)"
+    state["columns"] = ["I((k > 2) == 1 & b)[T.True]"]
+    assert_array_equal(rebuilt(Encoding.from_json(state), DATA)[:, 0], (DATA.k > 2) == DATA.b)
+
+
 def test_a_long_sum_inside_a_term():
     frame = pd.DataFrame(np.ones((3, 600))).add_prefix("x").assign(y=0.0)
     text = f"y ~ I({' + '.join(frame.columns[:-1])})"

@@ -86,6 +86,25 @@ def test_caret_is_a_power():
         ("y ~ x | g", "absorb="),
         ("y ~ x + (1 | g)", "absorb="),
         ("y ~ i.g", r"C\(g\)"),
+        ("y ~ ib3.k", r"C\(k, Treatment\(3\)\)"),
+        ("y ~ relevel(factor(g), ref='west')", r"no relevel.*C\(g, Treatment"),
+        ("y ~ interaction(g, k)", r"C\(a\):C\(b\)"),
+        ("y ~ ordered(k)", r"C\(k, Poly\)"),
+        ("y ~ log(as.numeric(h))", r"astype\(float\)"),
+        ("y ~ I(k %in% c(1, 2))", "isin"),
+        ("y ~ k %in% c(1, 2)", "isin"),
+        ("y ~ I(!b)", r"I\(~"),
+        ("y ~ I(b && x > 0)", r"\) & \("),
+        ("y ~ I(k %% 2)", "a % b"),
+        ("y ~ i(k, z, ref=1)", r"C\(f, Treatment\(2003\)\):x"),
+        ("y ~ winsorize(x)", "no function 'winsorize'. Define"),
+        ("(y + z) ~ x", "one response"),
+        ("y:z ~ x", "one response"),
+        ("y, z ~ x", "one response"),
+        (". ~ x", "one response"),
+        ("y ~ I(k == 1 & b)", r"\(k == 1\) & \(b\)"),
+        ("y ~ ifelse(b | k == 1 & b, x, 0)", r"\(b\) \| \(k == 1\) & \(b\)"),
+        ("y ~ I((b) & b == 1)", "bracket each side"),
         ("y ~ x#z", "a:b"),
         ("y ~ c.x##i.g", r"a\*b"),
         ("y x z", "'y ~ x1"),
@@ -118,6 +137,39 @@ def test_caret_is_a_power():
 def test_mistakes_get_the_right_spelling(text, message):
     with pytest.raises(GaregError, match=message):
         gareg.fit(text, DATA)
+
+
+@pytest.mark.parametrize(
+    "left",
+    ["y - z", "(y - z) / z", "y / z", "y * y", "100 * y", "-y", "y + 1", "y^2", "(y + k - z)"],
+)
+def test_the_left_side_is_arithmetic(left):
+    expected = DATA.eval(left.replace("^", "**"))
+    assert_allclose(
+        gareg.fit(f"{left} ~ x", DATA, "ols").params, np.polyfit(DATA.x, expected, 1)[::-1]
+    )
+
+
+def test_brackets_settle_the_order_of_logic():
+    found = matrix("y ~ I((k == 1) & b) + I((k == 1) == (b & (x > 0)))", DATA)
+    one = DATA.k == 1
+    assert_array_equal(found.iloc[:, :2].T, [one & DATA.b, one == (DATA.b & (DATA.x > 0))])
+
+
+def test_an_idiom_is_known_beside_a_variable_of_its_name():
+    with pytest.raises(GaregError, match=r"no i\(\)"):
+        learned("y ~ i(k)", DATA, {"i": 3})
+    assert names("y ~ ordered(k)", DATA, {"ordered": lambda v: v}) == ["ordered(k)"]
+
+
+@pytest.mark.parametrize("contrast", ["Treatment(3)", "Treatment(-1)", "Sum(3)", "Sum(omit=0)"])
+@pytest.mark.parametrize("dtype", [int, float, str, "category"])
+def test_a_number_among_numbered_levels_is_never_a_position(contrast, dtype):
+    frame = DATA.assign(v=pd.Series([1, 2, 4, 5, 6] * 24).astype(dtype))
+    with pytest.raises(GaregError, match=r"reference level.*Choose from '?1"):
+        learned(f"y ~ C(v, {contrast})", frame)
+    text = f"C(g + h.astype(str), {contrast})"
+    assert_array_equal(matrix(f"y ~ {text}", DATA).iloc[:, :-1], patsy.dmatrix(text, DATA)[:, 1:])
 
 
 def test_part_of_a_response_may_be_a_predictor():
