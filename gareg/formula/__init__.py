@@ -7,6 +7,7 @@ any frame as an `DesignMatrix`, which builds rows of the matrix on demand.
 from gareg.formula.design import Encoding
 from gareg.formula.frames import as_frame, column
 from gareg.formula.learning import complete_rows, learn, learn_parts
+from gareg.formula.levels import warn_of_spellings
 from gareg.formula.matrix import DesignMatrix
 from gareg.formula.parsing import Formula, caller_namespace, parse
 from gareg.formula.values import labels, match, numbers
@@ -25,4 +26,5 @@ __all__ = [
     "match",
     "numbers",
     "parse",
+    "warn_of_spellings",
 ]

@@ -18,7 +18,7 @@ from gareg.formula.matrix import SPARSE_CELLS, DesignMatrix
 from gareg.formula.saving import Specification, from_json, to_json
 from gareg.formula.syntax import Parser, identity
 from gareg.formula.tree import Expression
-from gareg.formula.values import Coded, count_rows, numeric, quote
+from gareg.formula.values import Coded, check_text, count_rows, numeric, quote
 from gareg.support.arrays import Ints, Mask
 
 
@@ -174,9 +174,15 @@ class Encoding:
 def response_values(response: Expression, rows: CompleteRows, evaluator: Evaluator) -> Any:
     """The response in the complete rows, as a new array of floats."""
     what = f"The response {response.name!r}"
-    if response.categorical:
-        raise GaregError(f"{what} must be numeric. For a 0/1 response, write I(y == 'yes').")
-    y = numeric(rows.factor(response, evaluator, as_labels=False), what)
+    value = rows.factor(response, evaluator, as_labels=response.categorical)
+    if isinstance(value, Coded) and (response.categorical or str in map(type, value.levels)):
+        if not response.categorical:
+            check_text(value.levels, value.order, what)
+        raise GaregError(
+            f"{what} must be numeric, but holds the labels {quote(value.levels, 10)}. For a 0/1 "
+            f"response, write I({response.tree.text:.60} == label) with the label that counts as 1."
+        )
+    y = numeric(value, what)
     if y.ndim > 1:
         raise GaregError(f"{what} has {y.shape[1]} columns. Fit one response at a time.")
     return y.copy()

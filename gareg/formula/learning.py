@@ -4,12 +4,13 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from gareg.errors import GaregError
+from gareg.errors import GaregError, warn
 from gareg.formula.columns import Factor, check_size, codings
 from gareg.formula.design import Encoding, response_values
 from gareg.formula.evaluation import CompleteRows, Evaluator
@@ -124,6 +125,24 @@ def _describe(expression: Expression, value: Any, n: int) -> Seen:
     return Seen(0, value.kind, value.levels, value.order)
 
 
+def _by_column(gaps: Counter[str]) -> str:
+    counts = ", ".join(f"{name!r}: {count:,}" for name, count in gaps.most_common(10))
+    return counts + (f" and {len(gaps) - 10:,} more columns" if len(gaps) > 10 else "")
+
+
+def _warn_of_gaps(surveys: Sequence[_Survey], others: Mapping[str, int], excluded: int) -> None:
+    """Warn if gaps drop most rows. Those in `others` are among the `excluded` rows."""
+    earlier = min(sum(others.values()), excluded)
+    lost = earlier + sum(survey.offered - survey.n for survey in surveys)
+    total = earlier + sum(survey.offered for survey in surveys)
+    if 2 * lost > total:
+        gaps = sum((Counter(survey.gaps) for survey in surveys), +Counter(others))
+        warn(
+            f"Missing values drop {lost:,} of {total:,} rows ({_by_column(gaps)}). Leave the "
+            "emptiest columns out, or fill them, as in x.fillna(0) + x.isna()."
+        )
+
+
 def _check_gaps(surveys: Sequence[_Survey], strict: bool) -> None:
     gaps = sum((Counter(survey.gaps) for survey in surveys), Counter[str]())
     n, offered = sum(s.n for s in surveys), sum(s.offered for s in surveys)
@@ -131,8 +150,7 @@ def _check_gaps(surveys: Sequence[_Survey], strict: bool) -> None:
         return
     if not offered:
         raise GaregError("The data has no rows to fit. Check how it was read or filtered.")
-    counts = ", ".join(f"{name!r}: {count:,}" for name, count in gaps.most_common(10))
-    counts += f" and {len(gaps) - 10:,} more columns" if len(gaps) > 10 else ""
+    counts = _by_column(gaps)
     if n:
         raise GaregError(
             f"{offered - n:,} of {offered:,} rows have missing values ({counts}). Fill them, or "
@@ -146,25 +164,25 @@ def _check_gaps(surveys: Sequence[_Survey], strict: bool) -> None:
 
 def _learn(
     formula: Formula, scan: Callable[[_Task], Sequence[_Survey]], missing: str
-) -> tuple[Encoding, list[int]]:
+) -> tuple[Encoding, Sequence[_Survey]]:
     strict = lookup("missing", missing, _MISSING)
     trees = [formula.response.tree, *(e.tree for e in formula.expressions.values())]
     unlearned = {node.text: node for tree in trees for node in tree.transforms()}
     unseen = dict(formula.expressions)
     states: dict[str, State] = {}
     seen: dict[str, list[Seen]] = {}
-    counts: list[int] = []
+    first: Sequence[_Survey] = []
     sample: dict[str, Any] = {}
 
     def ready(nodes: Iterable[Node]) -> bool:
         return all(node.text in states for node in nodes)
 
-    while not counts or unlearned or unseen:
+    while not first or unlearned or unseen:
         factors = {key: e for key, e in unseen.items() if ready(e.tree.transforms())}
         nodes = [node for node in unlearned.values() if ready(node.transforms()[1:])]
-        surveys = scan(_Task(formula, dict(states), factors, nodes, first=not counts))
+        surveys = scan(_Task(formula, dict(states), factors, nodes, first=not first))
         _check_gaps(surveys, strict)
-        counts = [survey.n for survey in surveys]
+        first = first or surveys
         surveys = [survey for survey in surveys if survey.n]
         for key in dict.fromkeys(key for survey in surveys for key in survey.seen):
             seen[key] = [survey.seen.get(key, Seen(width=1)) for survey in surveys]
@@ -184,7 +202,7 @@ def _learn(
                     seen[key] = [_describe(expression, value, 1)]
                     del unseen[key]
 
-    n = sum(counts)
+    n = sum(survey.n for survey in first)
     learned = {key: _factor(formula, key, parts, n) for key, parts in seen.items()}
     recipe = Specification(
         formula.text,
@@ -199,7 +217,7 @@ def _learn(
     )
     design = Encoding.of(recipe, n)
     warn_of_spellings({factor.expression.name: factor.levels for factor in learned.values()})
-    return design, counts
+    return design, first
 
 
 def _factor(formula: Formula, key: str, parts: Sequence[Seen], n: int) -> Factor:
@@ -238,6 +256,7 @@ def learn(
     missing: str = "drop",
     rows: Mask | None = None,
     states_from: Mask | None = None,
+    other_gaps: Mapping[str, int] = MappingProxyType({}),
 ) -> tuple[Encoding, DesignMatrix]:
     """Learn a design from the complete rows of a frame, and evaluate it on them.
 
@@ -251,6 +270,9 @@ def learn(
         The rows that may be used.
     states_from
         The rows from which knots, means and polynomials are learned. Levels come from all.
+    other_gaps
+        By column, the rows that `rows` excludes for a gap outside the formula. With the formula's
+        gaps among `rows`, they count towards the warning that most rows are lost.
 
     Examples
     --------
@@ -262,7 +284,8 @@ def learn(
            [ 1.,  4.]])
     """
     found = CompleteRows(frame, formula.required, rows)
-    design, _ = _learn(formula, lambda task: [task.on_rows(found, states_from)], missing)
+    design, surveys = _learn(formula, lambda task: [task.on_rows(found, states_from)], missing)
+    _warn_of_gaps(surveys, other_gaps, len(frame) - found.offered)
     return design, design.encode_rows(found, True, extrapolation=states_from is None, probe=True)
 
 
@@ -304,4 +327,6 @@ def learn_parts(
     assumed = set(map(str, assume_complete))
     names = dict.fromkeys([*formula.required, *map(str, required)])
     read = [name for name in names if name not in assumed]
-    return _learn(formula, lambda task: scan(partial(task.on_frame, read)), missing)
+    design, surveys = _learn(formula, lambda task: scan(partial(task.on_frame, read)), missing)
+    _warn_of_gaps(surveys, {}, 0)
+    return design, [survey.n for survey in surveys]

@@ -1,8 +1,9 @@
 """The levels of a categorical factor, merged over partitions and checked for misread data."""
 
 import graphlib
+import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, pairwise
 from typing import Any
@@ -57,8 +58,9 @@ def merge_levels(expression: Expression, parts: Sequence[Seen], n: int, dotted: 
         spelt = name if name.isidentifier() or expression.tree.what != name else f"`{name}`"
         remedy = f" If its values are categories, write C({spelt})"
         remedy += f"; to leave it out, write '- {spelt}'." if dotted else "."
-        if "text" in kinds:
-            column = list(dict.fromkeys(chain.from_iterable(part.order for part in parts)))
+        column = list(dict.fromkeys(chain.from_iterable(part.order for part in parts)))
+        # pandas reads a Stata number that has a few value labels as categories of both types.
+        if "text" in kinds or {isinstance(level, str) for level in column} == {False, True}:
             check_text(levels, column, f"Column {name!r}", remedy)
         if any(part.width for part in parts):
             raise GaregError(f"{name!r} is numeric in some partitions only. Give it one dtype.")
@@ -81,19 +83,20 @@ def _given_levels(expression: Expression) -> list[Any]:
     raise GaregError(f"The levels of {expression.name!r} must be a list of distinct labels.")
 
 
-def warn_of_spellings(levels: dict[str, Sequence[Any]]) -> None:
-    """Issue one warning for all levels that look like spellings of one label."""
+def warn_of_spellings(levels: Mapping[Any, Sequence[Any]]) -> None:
+    """Issue one warning for all levels that look like spellings of one label, by column."""
     found = []
     for name, labels in levels.items():
-        groups: dict[str, list[str]] = {}
-        for label in labels:
-            if isinstance(label, str):
-                folded = " ".join(unicodedata.normalize("NFKC", label).casefold().split())
-                groups.setdefault(folded.rstrip(".\0"), []).append(label)
+        groups: dict[str, list[Any]] = {}
+        for label in labels if str in set(map(type, labels)) else ():
+            folded = " ".join(unicodedata.normalize("NFKC", str(label)).casefold().split())
+            whole = re.fullmatch(r"(-?\d+)\.0+", folded) if ".0" in folded else None
+            groups.setdefault(whole[1] if whole else folded.rstrip(".\0"), []).append(label)
         found += [f"{quote(group)} in {name}" for group in groups.values() if len(group) > 1]
     if found:
         warn(
             "Some levels look like spellings of one label, but count as different: "
             f"{'; '.join(found[:5])}. To merge them, clean the column with "
-            ".str.normalize('NFKC').str.strip(' .').str.lower()."
+            ".astype('string').str.normalize('NFKC').str.strip(' .').str.lower(), or convert "
+            "numeric codes with pd.to_numeric."
         )

@@ -6,6 +6,7 @@ Numbers become float64 with NaN for gaps, dates stay pandas Series, and all else
 import datetime
 import re
 import sys
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
@@ -14,6 +15,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.io.stata import StataMissingValue
 
 from gareg.errors import GaregError
 from gareg.support.arrays import Floats, Ints, Mask
@@ -27,6 +29,8 @@ _DATE_TEXT = re.compile(
     r"(?:\d{1,4}([-/.])\d{1,2}\1\d{1,4}|\d{1,2}[- ]?[A-Za-z]{3,9}[- ,]*\d{2,4}"
     r"|[A-Za-z]{3,9}\.? \d{1,2},? \d{4})(?:[ T]\d{1,2}:.*)?"
 )
+_BAND_TEXT = re.compile(r"[<>].*|\d+-")
+_MOST_BANDS = 12
 _GAP_TEXT = re.compile(r"\W+|\.[a-z]|#.*|n\.?/?a\.?n?|null|none|missing|-?inf", re.IGNORECASE)
 
 
@@ -99,7 +103,7 @@ def plain(cell: Any) -> Any:
         if number != number:
             return None
         return int(cell) if number.is_integer() and cell == int(cell) else number  # type: ignore[arg-type]
-    return None if cell is pd.NaT or cell is pd.NA else cell
+    return None if cell is pd.NaT or cell is pd.NA or isinstance(cell, StataMissingValue) else cell
 
 
 def ordered(levels: Iterable[Any]) -> list[Any]:
@@ -140,7 +144,7 @@ def coded(cells: Any, what: str) -> Coded:
         if categorical:
             codes, distinct = cells.codes, cells.categories
         else:
-            codes, distinct = pd.factorize(cells) if cells.dtype == object else _factorize(cells)
+            codes, distinct = _factorize(cells)
         found = [
             plain(cell) for cell in (distinct if cells.dtype.kind in "mM" else distinct.tolist())
         ]
@@ -160,9 +164,12 @@ def coded(cells: Any, what: str) -> Coded:
 
 def _factorize(cells: Any) -> tuple[Ints, Any]:
     # Below a few dozen cells pandas' fixed cost exceeds that of treating each as distinct.
-    if len(cells) <= 32:
+    if len(cells) <= 32 and cells.dtype != object:
         return np.arange(len(cells)), cells
-    return pd.factorize(cells)
+    try:
+        return pd.factorize(cells)
+    except TypeError:  # Stata's missing values cannot be hashed.
+        return pd.factorize(np.fromiter(map(plain, cells), object, len(cells)))
 
 
 def read(cells: Any, what: str) -> Any:
@@ -204,8 +211,8 @@ def numeric(value: Any, what: str) -> Floats:
     if odd:
         check_text(value.levels, value.order, what)
         raise GaregError(
-            f"{what} must be numeric, but holds text such as {quote(odd, 3)}. Convert it with "
-            f"pd.to_numeric, or compare it to get a 0/1 column, as in (column == {odd[0]!r:.40})."
+            f"{what} must be numeric, but holds text such as {quote(odd)}. Convert it with "
+            "pd.to_numeric, or compare it with one of its labels to get a 0/1 column."
         )
     floats = [level if abs(level) <= sys.float_info.max else np.inf for level in value.levels]
     if value.kind == "category" and np.inf in floats:
@@ -235,14 +242,25 @@ def check_text(levels: Sequence[Any], column: Sequence[Any], what: str, other: s
             f"{what} holds dates as text, such as {quote(cells[:3])}. Convert it with "
             f"pd.to_datetime and derive a number, as in I(date.dt.year).{other}"
         )
-    if 2 * sum(bool(_NUMBER_TEXT.fullmatch(cell[:60])) for cell in cells) >= len(cells):
+    if 2 * _count_numbers(cells) >= len(cells):
         parsed = pd.to_numeric(pd.Series(list(map(str, column)), dtype=object), errors="coerce")
         odd = [level for level, bad in zip(column, parsed.isna(), strict=True) if bad]
+        if any(isinstance(level, Real) for level in column):
+            other = f" For value labels, use pd.read_stata(..., convert_categoricals=False).{other}"
         raise GaregError(
             f"{what} holds numbers as text, with cells such as {quote(odd or levels)}. Read it "
             "with pd.read_csv(..., na_values=, decimal=, thousands=) to suit the file, or strip "
             f"any signs and units and convert it with pd.to_numeric.{other}"
         )
+
+
+def _count_numbers(cells: list[str]) -> int:
+    """How many cells are numbers. '<38', '24-' and '1. Yes' count only among clearer ones."""
+    found = [cell for cell in cells if _NUMBER_TEXT.fullmatch(cell[:60])]
+    # A unit repeats from cell to cell, and the word of a numbered label does not.
+    words = Counter(cell.split()[-1] for cell in found if cell[-1].isalpha() and " " in cell)
+    clear = sum(not _BAND_TEXT.fullmatch(cell) and words[cell.split()[-1]] != 1 for cell in found)
+    return len(found) if clear > 1 or len(found) > _MOST_BANDS else clear
 
 
 def _describe(series: pd.Series, role: str) -> str:

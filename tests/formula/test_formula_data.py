@@ -14,7 +14,7 @@ from pandas.testing import assert_frame_equal, assert_series_equal
 
 import gareg
 from gareg import GaregError, GaregWarning
-from gareg.formula import as_frame, column, labels, match, numbers
+from gareg.formula import as_frame, column, labels, match, numbers, warn_of_spellings
 
 DATA = sample()
 
@@ -109,10 +109,63 @@ def test_numbers_as_text_are_refused(odd, text):
 
 
 @pytest.mark.parametrize(
-    "cells", [["18-24", "25-34", "65+"], ["1st", "2nd", "3rd"], ["A1", "B2", "7"], ["-", "a", "b"]]
+    "cells",
+    [
+        ["18-24", "25-34", "65+"],
+        ["1st", "2nd", "3rd"],
+        ["A1", "B2", "7"],
+        ["-", "a", "b"],
+        ["1. Yes", "2. No"],
+        ["1 Low", "2 Mid", "3 Top"],
+        ["<38", ">38"],
+        ["<38", "38", ">38"],
+        ["<10", "<20", ">20"],
+        ["24-", "25+"],
+    ],
 )
 def test_labels_with_digits_are_still_labels(cells):
-    assert len(names("y ~ v", pd.DataFrame({"y": range(6), "v": cells * 2}))) == 2
+    assert len(names("y ~ v", pd.DataFrame({"y": 1.0, "v": cells * 2}))) == len(cells) - 1
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [["<0.1", "<0.2", "<0.5", "1.5", "2"], ["5 kg", "6 kg"], [f"{i}-" for i in range(20)]],
+)
+def test_limits_units_and_trailing_signs_are_still_numbers(cells):
+    with pytest.raises(GaregError, match="numbers as text"):
+        learned("y ~ v", pd.DataFrame({"y": 1.0, "v": cells * 2}))
+
+
+def through_stata(frame, value_labels=None, **options):
+    file = io.BytesIO()
+    frame.to_stata(file, write_index=False, value_labels=value_labels)
+    return pd.read_stata(io.BytesIO(file.getvalue()), **options)
+
+
+@pytest.mark.parametrize("text", ["y ~ age", "y ~ .", "y ~ log(age)", "age ~ y"])
+def test_a_number_with_a_few_value_labels_is_refused(text):
+    frame = pd.DataFrame({"y": 1.0, "age": np.arange(60, 90).repeat(2)})
+    read = through_stata(frame, {"age": {89: "89 or older"}})
+    with pytest.raises(GaregError, match=r"'89 or older'.*convert_categoricals=False"):
+        learned(text, read)
+    with pytest.raises(GaregError, match="convert_categoricals=False"):
+        learned("y ~ age", read[:-2])
+    assert len(names("y ~ C(age)", read)) == 29
+
+
+def test_a_code_with_mostly_labels_is_a_factor():
+    read = through_stata(DATA[["y", "k"]], {"k": {1: "a", 2: "b", 3: "c"}})
+    assert names("y ~ k", read) == ["k[T.b]", "k[T.c]", "k[T.4]"]
+
+
+def test_statas_missing_values_are_gaps():
+    frame = DATA[["y", "x", "k"]].mask(np.random.default_rng(0).random((120, 3)) < 0.1)
+    read = through_stata(frame, convert_missing=True)
+    assert read.x.dtype == object
+    text = "y ~ x + C(k) + I(x**2)"
+    assert_frame_equal(matrix(text, read), matrix(text, frame))
+    assert_array_equal(numbers(read.x, "weights"), frame.x)
+    assert_array_equal(labels(read.k)[0], frame.k.fillna(0) - 1)
 
 
 DAYS = pd.Series(pd.date_range("2020-01-01", periods=len(DATA), freq="20D"))
@@ -153,6 +206,12 @@ def test_text_responses_and_ids_are_refused():
     assert names("y ~ . - name", frame) == names("y ~ .", DATA)
 
 
+@pytest.mark.parametrize("left", ["v", "C(v)"])
+def test_a_text_response_is_refused_with_its_labels(left):
+    with pytest.raises(GaregError, match=r"labels 'no', 'yes'\..*I\(v == label\)"):
+        learned(f"{left} ~ x", DATA.assign(v=["yes", "no"] * 60))
+
+
 def test_text_has_no_order_and_is_never_a_number():
     for term in ("I(h > 'low')", "I(k == '1')", "k.isin(['1'])", "g.isin([1])", "I(g * 2)"):
         with pytest.raises(GaregError, match="text"):
@@ -170,6 +229,28 @@ def test_near_duplicate_levels_warn_once():
 def test_spellings_that_look_alike_warn(twin):
     with pytest.warns(GaregWarning, match="spellings of one label"):
         learned("y ~ g", DATA.assign(g=["café", twin, "A+", "A-"] * 30))
+
+
+@pytest.mark.parametrize("twins", [("3", "3 "), (3, "3"), ("3", "3.0")])
+def test_spellings_of_a_code_warn(twins):
+    with pytest.warns(GaregWarning, match=f"{twins[0]!r}, {twins[1]!r} in firm"):
+        warn_of_spellings({"firm": [*twins, 4], "year": range(100_000)})
+    with warnings.catch_warnings(action="error"):
+        warn_of_spellings({"firm": ["3", "30", "3.01", "03", 4]})
+
+
+def test_losing_most_rows_to_gaps_warns_once():
+    row = np.arange(120)
+    frame = DATA.assign(x=DATA.x.mask(row < 60), z=DATA.z.mask((row > 56) & (row < 62)))
+    with pytest.warns(GaregWarning, match=r"62 of 120 rows \('x': 60, 'z': 5\)") as caught:
+        learned("y ~ bs(center(x), 4) + z", frame)
+    assert len(caught) == 1
+    with pytest.warns(GaregWarning, match=r"70 of 120 rows \('x': 60, 'w': 10\)"):
+        learned("y ~ x", frame, rows=row < 110, other_gaps={"w": 10, "firm": 0})
+    with warnings.catch_warnings(action="error"):
+        learned("y ~ x", frame)
+        learned("y ~ x", frame, rows=row > 100)
+        learned("y ~ k", frame, rows=row < 80, other_gaps={"w": 40, "firm": 40})
 
 
 @pytest.mark.parametrize("text", ["y ~ v", "y ~ log(v)"])

@@ -10,7 +10,7 @@ import pytest
 from formula_kit import learned, random_formula, rebuilt, sample
 from numpy.testing import assert_allclose, assert_array_equal
 
-from gareg import GaregError
+from gareg import GaregError, GaregWarning
 from gareg.formula import learn, learn_parts, parse
 from gareg.formula.summaries import MAX_DISTINCT, Tally
 
@@ -88,6 +88,8 @@ def test_faults_are_found_across_partitions():
     numbers = pd.DataFrame({"y": 1.0, "v": [1.0, np.nan, 2.0]})
     with pytest.raises(GaregError, match="'v': 2"):
         from_parts("y ~ v", [numbers, numbers], missing="raise")
+    with pytest.warns(GaregWarning, match=r"4 of 6 rows \('v': 4\)"):
+        from_parts("y ~ v", [numbers, numbers.assign(v=np.nan)])
     with pytest.raises(GaregError, match="numeric in some partitions only"):
         from_parts("y ~ v", [numbers, numbers.assign(v="a")])
 
