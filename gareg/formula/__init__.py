@@ -5,11 +5,12 @@ any frame as an `DesignMatrix`, which builds rows of the matrix on demand.
 """
 
 from gareg.formula.design import Encoding
-from gareg.formula.frames import as_frame, column
+from gareg.formula.frames import as_frame, column, column_names
 from gareg.formula.learning import complete_rows, learn, learn_parts
 from gareg.formula.levels import warn_of_spellings
 from gareg.formula.matrix import DesignMatrix
 from gareg.formula.parsing import Formula, caller_namespace, parse
+from gareg.formula.restoring import restore_objects
 from gareg.formula.values import labels, match, numbers
 
 __all__ = [
@@ -19,6 +20,7 @@ __all__ = [
     "as_frame",
     "caller_namespace",
     "column",
+    "column_names",
     "complete_rows",
     "labels",
     "learn",
@@ -26,5 +28,6 @@ __all__ = [
     "match",
     "numbers",
     "parse",
+    "restore_objects",
     "warn_of_spellings",
 ]

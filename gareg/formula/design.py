@@ -108,6 +108,15 @@ class Encoding:
         hint = f"Did you mean {close!r}?" if close else f"Its terms are {quote(self.terms, 8)}."
         raise GaregError(f"The model has no term or column {text!r:.80}. {hint}")
 
+    def text_columns(self) -> set[str]:
+        """The columns in which text is meant as text, even if it looks like numbers."""
+        text: set[str] = set()
+        for factor in Factor(self._recipe.response), *self._recipe.factors.values():
+            tree = factor.expression.tree
+            if tree.takes_text() or (tree.kind == "column" and str in map(type, factor.levels)):
+                text.update(tree.columns())
+        return text
+
     def encode(
         self, frame: pd.DataFrame, *, response: bool = True, rows: Mask | None = None
     ) -> DesignMatrix:

@@ -15,8 +15,19 @@ from gareg.formula.values import quote, read
 from gareg.support.arrays import Ints, Mask
 
 
-def as_frame(data: Any) -> pd.DataFrame:
+def _is_polars(data: Any) -> bool:
+    return type(data).__module__.startswith("polars") and hasattr(data, "get_columns")
+
+
+def column_names(data: Any) -> list[Any]:
+    """The labels of a table's columns, without converting any."""
+    return list(data.columns) if _is_polars(data) else as_frame(data).columns.tolist()
+
+
+def as_frame(data: Any, names: Iterable[Any] | None = None) -> pd.DataFrame:
     """A pandas frame as it is, or one made from a polars frame or a dict of columns.
+
+    Given `names`, the other columns of a polars frame are left out.
 
     Examples
     --------
@@ -30,8 +41,10 @@ def as_frame(data: Any) -> pd.DataFrame:
                 "name, as with data.set_axis(data.columns.map('_'.join), axis=1)."
             )
         return data
-    if type(data).__module__.startswith("polars") and hasattr(data, "get_columns"):
-        data = {series.name: _from_polars(series) for series in data.get_columns()}
+    if _is_polars(data):
+        wanted = set(map(str, data.columns if names is None else names))
+        columns = {s.name: _from_polars(s) for s in data.get_columns() if s.name in wanted}
+        return pd.DataFrame(columns, pd.RangeIndex(data.height), copy=False)
     if not isinstance(data, Mapping):
         raise GaregError(
             f"data must be a DataFrame or a dict of columns, not a {type(data).__name__}. Read a "
@@ -47,13 +60,21 @@ def as_frame(data: Any) -> pd.DataFrame:
 
 
 def _from_polars(series: Any) -> Any:
-    kind = type(series.dtype).__name__
-    if kind in ("Enum", "Categorical"):
-        order = series.dtype.categories.to_list() if kind == "Enum" else None
-        return pd.Categorical(series.to_list(), categories=order)
-    # to_numpy would round large IDs beside a null, and has no form for nested cells.
-    if series.dtype.is_nested() or (series.dtype.is_integer() and series.null_count()):
-        return pd.Series(series.to_list(), dtype=object if series.dtype.is_nested() else "Int64")
+    import polars as pl
+
+    dtype = series.dtype
+    if dtype in (pl.String, pl.Categorical):
+        series = series.cast(pl.Enum(series.drop_nulls().unique().cast(pl.String).sort()))
+    if series.dtype == pl.Enum:
+        codes = series.to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
+        levels = series.dtype.categories.to_list()
+        if dtype == pl.String:  # Text is checked for misread numbers, and categories are not.
+            return pd.Series(np.array([*levels, None], object)[codes], dtype=object, copy=False)
+        return pd.Categorical.from_codes(codes, levels)
+    if dtype.is_nested() or str(dtype).endswith("Int128"):  # numpy has no form for these.
+        return pd.Series(series.to_list(), dtype=object)
+    if dtype.is_integer() and series.null_count():  # Floats would round large IDs.
+        return pd.arrays.IntegerArray(series.fill_null(0).to_numpy(), series.is_null().to_numpy())
     if getattr(series.dtype, "time_zone", None):
         instants = pd.Series(series.to_numpy()).dt.tz_localize("UTC")
         return instants.dt.tz_convert(series.dtype.time_zone)

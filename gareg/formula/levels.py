@@ -50,6 +50,8 @@ def merge_levels(expression: Expression, parts: Sequence[Seen], n: int, dotted: 
         return _given_levels(expression)
     if kinds == {"flag"}:
         return [False, True]
+    if kinds == {"flag", "text"}:  # Text, of which some partition holds only 'True' and 'False'.
+        observed = set(map(str, observed))
     if kinds == {"category"}:
         levels = [level for level in _category_order([p.order for p in parts]) if level in observed]
     else:

@@ -45,6 +45,15 @@ class Formula:
     transformed: tuple[Any, ...]
     required: tuple[str, ...]
 
+    def text_columns(self) -> set[str]:
+        """The columns in which text is meant as text, even if it looks like numbers."""
+        text, coded, other = set[str](), set[str](), set(chain.from_iterable(self.terms))
+        for factor in self.response, *self.expressions.values():
+            tree = factor.tree
+            bare = factor.categorical and tree.kind == "column"
+            (text if tree.takes_text() else coded if bare else other).update(tree.columns())
+        return text | (coded - other)
+
 
 def caller_namespace(eval_env: Any, depth: int) -> Mapping[str, Any]:
     """The variables that a formula can see.

@@ -44,6 +44,15 @@ class Node:
         handled = {name for node in readers for name in node.columns()}
         return [name for name in self.columns() if name not in handled]
 
+    def takes_text(self) -> bool:
+        """Whether some step may need its columns to be text."""
+        return any(
+            node.kind == "own"
+            or (node.kind == "method" and node.what.startswith(("str.", "map", "apply")))
+            or (node.kind == "constant" and "'" in repr(node.what))
+            for node in self.walk()
+        )
+
     def transforms(self) -> list["Node"]:
         """The steps that need a learned state."""
         return [node for node in self.walk() if node.kind == "transform"]

@@ -14,7 +14,7 @@ from pandas.testing import assert_frame_equal, assert_series_equal
 
 import gareg
 from gareg import GaregError, GaregWarning
-from gareg.formula import as_frame, column, labels, match, numbers, warn_of_spellings
+from gareg.formula import as_frame, column, column_names, labels, match, numbers, warn_of_spellings
 
 DATA = sample()
 
@@ -86,6 +86,39 @@ def test_the_same_values_give_the_same_fit(convert):
     assert found.nobs == 118
     assert_series_equal(found.params, expected.params, rtol=1e-9)
     assert_allclose(expected.predict(convert(frame)), expected.predict(frame))
+
+
+def test_only_the_named_polars_columns_are_converted(monkeypatch):
+    table = pl.DataFrame({"y": [1.0, 2.0], "7": [3, 4], "unused": [[1], [2]]})
+    monkeypatch.setattr(pl.Series, "to_list", None)
+    assert column_names(table) == ["y", "7", "unused"]
+    assert as_frame(table, [7, "y", "absent"]).to_dict("list") == {"y": [1, 2], "7": [3, 4]}
+    assert len(as_frame(table, [])) == 2
+    assert as_frame(DATA, ["x"]) is DATA
+    assert column_names({"a": [1], 2: [3]}) == ["a", 2]
+
+
+@pytest.mark.parametrize(
+    ("dtype", "cells"),
+    [
+        (pl.UInt64, [2**64 - 1, None, 2**64 - 2, 2**64 - 1]),
+        (pl.Int128, [2**100 + 1, None, 2**100, 2**100 + 1]),
+        (pl.Int8, [1, None, 0, 1]),
+        (pl.String, ["é", None, "z", "é"]),
+        (pl.Categorical, ["é", None, "z", "é"]),
+        (pl.Enum(["unused", "b", "a"]), ["a", None, "b", "a"]),
+    ],
+)
+def test_polars_types_keep_their_labels(dtype, cells):
+    table = pl.DataFrame([pl.Series("v", cells, dtype)])
+    codes, levels = labels(as_frame(table).v)
+    assert (codes.tolist(), levels) == ([1, -1, 0, 1], cells[2:])
+    assert labels(as_frame(table[1:2]).v)[0].tolist() == [-1]
+
+
+def test_polars_text_is_checked_as_text():
+    with pytest.raises(GaregError, match="numbers as text"):
+        learned("y ~ v", as_frame(pl.DataFrame({"y": [1, 2], "v": ["1.5", "2"]})))
 
 
 def test_flags_add_as_numbers():

@@ -1,8 +1,10 @@
 """Learning from partitions gives the design that the whole frame gives."""
 
 import pickle
+from decimal import Decimal
 from itertools import pairwise
 
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import patsy
@@ -11,7 +13,7 @@ from formula_kit import learned, random_formula, rebuilt, sample
 from numpy.testing import assert_allclose, assert_array_equal
 
 from gareg import GaregError, GaregWarning
-from gareg.formula import learn, learn_parts, parse
+from gareg.formula import learn, learn_parts, parse, restore_objects
 from gareg.formula.summaries import MAX_DISTINCT, Tally
 
 
@@ -73,6 +75,30 @@ def test_categories_that_differ_by_partition():
     assert from_parts("y ~ g", [part("b", "c"), part("a", "c")])[0].columns == ("g[T.b]", "g[T.c]")
     design = from_parts("y ~ g", [part("mid", "high"), part("low", "mid")])[0]
     assert design.columns == ("g[T.mid]", "g[T.high]")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "y ~ x * b + g + C(code) + answer",
+        "b ~ log(abs(x)) + C(k) + k:y + I(code == '10')",
+        "y ~ I(b + 1) + x.fillna(0) + C(code.str[:1])",
+    ],
+)
+def test_dasks_strings_become_what_pandas_held(text):
+    frame = sample(60).assign(code=["2", "10", "007"] * 20)
+    frame["answer"] = ["True", "False"] * 25 + ["unsure"] * 10
+    frame = frame.assign(**{name: list(map(Decimal, map(str, frame[name]))) for name in "xky"})
+    frame = frame.astype({"b": object})
+    frame.loc[3, "b"] = frame.loc[40, "x"] = None
+    parts = [part.compute() for part in dd.from_pandas(frame, 3).to_delayed()]
+    formula = parse(text, frame.columns, namespace={})
+    design, _ = learn_parts(formula, Scan([restore_objects(part, formula) for part in parts]))
+    whole, encoded = learned(text, frame)
+    assert design.to_json() == whole.to_json()
+    found = [design.encode(restore_objects(part, design)).dense(slice(None)) for part in parts]
+    assert_array_equal(np.concatenate(found), encoded.dense(slice(None)))
+    assert isinstance(parts[0].x.dtype, pd.StringDtype)
 
 
 def test_required_and_assumed_columns():
