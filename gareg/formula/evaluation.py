@@ -246,7 +246,6 @@ class CompleteRows:
 
     def column(self, name: str) -> Any:
         """A column as expressions see it."""
-        self.table.headers.locate([name])
         value = self.kept(self.table.read(name))
         if isinstance(value, Coded):
             return functions.settle(value, name)

@@ -4,6 +4,7 @@ import difflib
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
@@ -11,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from gareg.errors import GaregError
-from gareg.formula.values import quote, read
+from gareg.formula.values import cells_of, quote, read
 from gareg.support.arrays import Ints, Mask
 
 
@@ -107,18 +108,28 @@ def unknown_column(name: str, headers: Collection[str], context: str = "") -> Ga
 
 
 class Headers:
-    """The positions of a frame's columns, by label as text."""
+    """The positions of a frame's columns, by label as text.
 
-    def __init__(self, labels: Iterable[Any]) -> None:
+    After the first `width` come the named levels of the `index` that no column hides.
+    """
+
+    def __init__(self, labels: Iterable[Any], index: Iterable[Any] = ()) -> None:
         self.labels = labels.tolist() if isinstance(labels, pd.Index) else list(labels)
         self.names = list(map(str, self.labels))
+        self.width = len(self.names)
+        levels = [name for name in index if name is not None and str(name) not in self.names]
+        self.labels += levels
+        self.names += map(str, levels)
         self.position = dict(zip(self.names, range(len(self.names)), strict=True))
+
+    @cached_property
+    def _repeated(self) -> set[str]:
+        return {name for name, count in Counter(self.names).items() if count > 1}
 
     def locate(self, names: Sequence[str], context: str = "") -> list[int]:
         """The positions of columns that must each appear exactly once."""
         if len(self.position) < len(self.names):
-            counts = Counter(self.names)
-            if twice := [name for name in names if counts[name] > 1]:
+            if twice := [name for name in names if name in self._repeated]:
                 raise GaregError(
                     f"The data has more than one column named {quote(twice)}. Rename them, or "
                     "keep the first with data.loc[:, ~data.columns.duplicated()]."
@@ -130,14 +141,20 @@ class Headers:
 
 
 def column(frame: pd.DataFrame, name: Any, role: str) -> pd.Series:
-    """The one column called `name`; `role` says in errors what it was wanted for.
+    """The one column, or else index level, called `name`; `role` says in errors what it was wanted for.
 
     Examples
     --------
     >>> column(pd.DataFrame({"w": [1, 2]}), "w", "weights").tolist()
     [1, 2]
     """
-    return frame.iloc[:, Headers(frame.columns).locate([str(name)], f" for {role}")[0]]
+    headers = Headers(frame.columns, frame.index.names)
+    (at,) = headers.locate([str(name)], f" for {role}")
+    return frame.iloc[:, at] if at < headers.width else _level(frame.index, headers.labels[at])
+
+
+def _level(index: pd.Index, label: Any) -> pd.Series:
+    return index.get_level_values(label).to_series(index)
 
 
 @dataclass(frozen=True, eq=False)
@@ -157,9 +174,13 @@ class FrameColumns:
 
     def __init__(self, frame: pd.DataFrame) -> None:
         self.n = len(frame)
-        self.headers = Headers(frame.columns)
+        self.headers, self._index = Headers(frame.columns, frame.index.names), frame.index
         self._blocks = [block.values for block in frame._mgr.blocks]
         self._block, self._row = frame._mgr.blknos, frame._mgr.blklocs
+        for _ in self.headers.labels[self.headers.width :]:  # A level is built when first read.
+            self._block = np.append(self._block, len(self._blocks))
+            self._row = np.append(self._row, 0)
+            self._blocks.append(None)
         self._numeric = np.array(
             [isinstance(block, np.ndarray) and block.dtype.kind in "fiu" for block in self._blocks],
             dtype=bool,
@@ -168,7 +189,9 @@ class FrameColumns:
 
     def cells(self, name: str) -> Any:
         """A column as it is stored."""
-        at = self.headers.position[name]
+        (at,) = self.headers.locate([name])
+        if self._blocks[self._block[at]] is None:
+            self._blocks[self._block[at]] = cells_of(_level(self._index, self.headers.labels[at]))
         block = self._blocks[self._block[at]]
         return block if block.ndim == 1 else block[self._row[at]]
 

@@ -83,6 +83,7 @@ def parse(
     *,
     exclude: Iterable[Any] = (),
     namespace: Mapping[str, Any],
+    index: Iterable[Any] = (),
     extra: Iterable[str] = (),
 ) -> Formula:
     """Read a formula.
@@ -97,6 +98,8 @@ def parse(
         Labels that stay out of '.'.
     namespace
         Where to find the user's functions and constants.
+    index
+        The names of the index's levels. They may be named like columns, but stay out of '.'.
     extra
         More terms for the right-hand side, added if absent. Their columns stay out of '.'.
 
@@ -112,7 +115,7 @@ def parse(
                 f"A formula or term is a string, as in 'y ~ x1 + x2', not a "
                 f"{type(source).__name__}. The formula comes first, and the data second."
             )
-    headers = Headers(columns)
+    headers = Headers(columns, index)
     parser = Parser(headers.position)
 
     def expression(key: str) -> Expression:
@@ -130,7 +133,7 @@ def parse(
     hidden.update(
         name for _, term in added for key in term for name in expression(key).tree.columns()
     )
-    parser.dot = [name for name in headers.position if name not in hidden]
+    parser.dot = [name for name in headers.names[: headers.width] if name not in hidden]
     predictors = parser.read(right)
     terms = predictors.terms
     for identity, term in added:

@@ -14,7 +14,17 @@ from pandas.testing import assert_frame_equal, assert_series_equal
 
 import gareg
 from gareg import GaregError, GaregWarning
-from gareg.formula import as_frame, column, column_names, labels, match, numbers, warn_of_spellings
+from gareg.formula import (
+    as_frame,
+    column,
+    column_names,
+    labels,
+    learn,
+    match,
+    numbers,
+    parse,
+    warn_of_spellings,
+)
 
 DATA = sample()
 
@@ -523,3 +533,24 @@ def test_single_columns():
         assert (codes[:4].tolist(), repr(levels)) == ([1, -1, 0, 1], "[1, 3]")
         assert match(series, [3, 4])[:4].tolist() == [0, -1, -2, 0]
     assert labels(DAYS.dt.date)[1] == labels(DAYS)[1] == list(DAYS)
+
+
+@pytest.mark.parametrize("levels", [["g"], ["z"], ["g", "k", "z", "h", "y", "day"]])
+def test_index_levels_serve_as_columns(levels):
+    flat = DATA.assign(day=DAYS, z=DATA.z.mask(DATA.index == 4))
+    frame = flat.set_index(levels)
+    text = "y ~ x * g + z + log(z):C(k) + h + I(day.dt.year)"
+    formula = parse(text, frame.columns, namespace={}, index=frame.index.names)
+    design, encoded = learn(formula, frame)
+    assert set(levels) <= set(design.variables)
+    assert_array_equal(encoded.dense(slice(None)), matrix(text, flat))
+    assert_array_equal(rebuilt(design, frame), rebuilt(design, flat))
+    assert_series_equal(column(frame, levels[0], "absorb"), flat[levels[0]].set_axis(frame.index))
+
+
+def test_a_column_hides_a_level_and_the_dot_has_no_levels():
+    frame = DATA[["y", "x"]].set_axis(pd.MultiIndex.from_frame(DATA[["z", "k"]], names=["x", "k"]))
+    design, encoded = learn(parse("y ~ .", frame.columns, namespace={}, index=["x", "k"]), frame)
+    assert design.columns == ("x",)
+    assert_array_equal(encoded.dense(slice(None))[:, 0], DATA.x)
+    assert_array_equal(column(frame, "x", "weights"), DATA.x)
