@@ -4,6 +4,7 @@
 any frame as an `DesignMatrix`, which builds rows of the matrix on demand.
 """
 
+from gareg.formula.absorbing import absorbed_sets, split_absorbed
 from gareg.formula.design import Encoding
 from gareg.formula.frames import as_frame, column, column_names
 from gareg.formula.learning import complete_rows, learn, learn_parts
@@ -17,6 +18,7 @@ __all__ = [
     "DesignMatrix",
     "Encoding",
     "Formula",
+    "absorbed_sets",
     "as_frame",
     "caller_namespace",
     "column",
@@ -29,5 +31,6 @@ __all__ = [
     "numbers",
     "parse",
     "restore_objects",
+    "split_absorbed",
     "warn_of_spellings",
 ]

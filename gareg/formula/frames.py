@@ -4,7 +4,6 @@ import difflib
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
@@ -121,19 +120,16 @@ class Headers:
         self.labels += levels
         self.names += map(str, levels)
         self.position = dict(zip(self.names, range(len(self.names)), strict=True))
-
-    @cached_property
-    def _repeated(self) -> set[str]:
-        return {name for name, count in Counter(self.names).items() if count > 1}
+        counts = Counter(self.names if len(self.position) < len(self.names) else ())
+        self._repeated = {name for name, count in counts.items() if count > 1}
 
     def locate(self, names: Sequence[str], context: str = "") -> list[int]:
         """The positions of columns that must each appear exactly once."""
-        if len(self.position) < len(self.names):
-            if twice := [name for name in names if name in self._repeated]:
-                raise GaregError(
-                    f"The data has more than one column named {quote(twice)}. Rename them, or "
-                    "keep the first with data.loc[:, ~data.columns.duplicated()]."
-                )
+        if self._repeated and (twice := [name for name in names if name in self._repeated]):
+            raise GaregError(
+                f"The data has more than one column named {quote(twice)}. Rename them, or "
+                "keep the first with data.loc[:, ~data.columns.duplicated()]."
+            )
         try:
             return list(map(self.position.__getitem__, names))
         except KeyError as error:
@@ -168,8 +164,8 @@ class ColumnRun:
 class FrameColumns:
     """A frame's columns as arrays.
 
-    Only this class reads pandas' private blocks. For 10,000 columns that takes 4 ms, against 130 ms
-    for a Series each, and the other public route, ``to_numpy``, copies a frame of several blocks.
+    Only this class reads pandas' private blocks. For 10,000 columns that takes 4 ms, against
+    130 ms for a Series each. The other public route, ``to_numpy``, copies a frame of mixed blocks.
     """
 
     def __init__(self, frame: pd.DataFrame) -> None:

@@ -9,9 +9,10 @@ from typing import Any
 from patsy import EvalEnvironment
 
 from gareg.errors import GaregError
+from gareg.formula.absorbing import split_absorbed
 from gareg.formula.expressions import resolve
 from gareg.formula.frames import Headers
-from gareg.formula.syntax import CODE, Parser, Term
+from gareg.formula.syntax import CODE, Parser, Term, check_string
 from gareg.formula.tree import Expression
 
 
@@ -91,7 +92,7 @@ def parse(
     Parameters
     ----------
     text
-        The formula.
+        The formula. Any fixed effects after a '|' are left to `split_absorbed`.
     columns
         The labels of the frame.
     exclude
@@ -109,12 +110,8 @@ def parse(
     ('y', 'a', 'b')
     """
     extra = list(extra)
-    for source in [text, *extra]:
-        if not isinstance(source, str):
-            raise GaregError(
-                f"A formula or term is a string, as in 'y ~ x1 + x2', not a "
-                f"{type(source).__name__}. The formula comes first, and the data second."
-            )
+    for source in extra:
+        check_string(source)
     headers = Headers(columns, index)
     parser = Parser(headers.position)
 
@@ -124,7 +121,7 @@ def parse(
         headers.locate([key])
         return Expression.of_column(key, parser.names.get(key, key))
 
-    left, right = parser.sides(text)
+    left, right = parser.sides(split_absorbed(text)[0])
     response_key = parser.response(left)
     response = expression(response_key)
     outcomes = response.tree.columns()

@@ -34,12 +34,21 @@ Terms = dict[Any, Term]
 
 _OPERATORS = frozenset(["+", "-", "*", "/", ":", "**", "^", "~", ")", END])
 _FOREIGN = {
-    "|": "gareg has no '|' in formulas. For fixed effects, pass absorb=\"firm\"; for instruments, "
-    "use gareg.effect(..., instruments=); for a logical or, write I(a | b).",
+    "|": "Fixed effects follow the whole formula, as in 'y ~ x | firm', or go in absorb=. For a "
+    "logical or, write I(a | b).",
     "#": "For Stata's a#b write a:b, and for a##b write a*b, with C() around numeric codes.",
     "=": "Separate the response from the predictors with a tilde, as in 'y ~ x'.",
     ",": "Join terms with '+', as in 'y ~ a + b'.",
 }
+
+
+def check_string(source: Any) -> None:
+    """Refuse a formula or term that is not text."""
+    if not isinstance(source, str):
+        raise GaregError(
+            f"A formula or term is a string, as in 'y ~ x1 + x2', not a "
+            f"{type(source).__name__}. The formula comes first, and the data second."
+        )
 
 
 def identity(term: Sequence[str]) -> Any:

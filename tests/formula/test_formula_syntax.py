@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import gareg
 from gareg import GaregError
-from gareg.formula import parse
+from gareg.formula import absorbed_sets, parse, split_absorbed
 
 DATA = sample()
 
@@ -83,7 +83,10 @@ def test_caret_is_a_power():
         ("y ~ log(z)^2", r"I\(log\(z\)\*\*2\)"),
         ("y ~ (x - 1)**2", r"I\(\(x - 1\)\*\*2\)"),
         ("y ~ z**0.5", r"I\(z\*\*0.5\)"),
-        ("y ~ x | g", "absorb="),
+        ("y ~ x | g | z ~ k", "instruments='z'"),
+        ("y ~ x | z ~ k", "instruments='z'"),
+        ("y ~ x + z | k + z", "instruments='z'"),
+        ("y ~ x |", "'y ~ x . firm"),
         ("y ~ x + (1 | g)", "absorb="),
         ("y ~ i.g", r"C\(g\)"),
         ("y ~ ib3.k", r"C\(k, Treatment\(3\)\)"),
@@ -319,3 +322,56 @@ def test_an_oversized_design_is_refused(text, n, message):
 def test_a_factor_with_too_many_levels_is_refused():
     with pytest.raises(GaregError, match=r"widest term is 'C\(x0\)', with 250,000"):
         gareg.fit("y ~ C(x0)", wide(250_000, 2))
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("y ~ x|g^k + h", ("y ~ x", "g^k + h")),
+        ("y ~ I(b | ~b) + `a|b` + I(g == '|')", ("y ~ I(b | ~b) + `a|b` + I(g == '|')", None)),
+        ("y ~ 1 | `a|b`", ("y ~ 1", "`a|b`")),
+        ("y ~ x | 0", ("y ~ x", None)),
+    ],
+)
+def test_fixed_effects_are_split_off(text, expected):
+    assert split_absorbed(text) == expected
+    frame = DATA.assign(**{"a|b": DATA.z})
+    assert names(text, frame) == names(expected[0], frame)
+
+
+KEYS = ["firm", "ind", "year", "firm id", "a:b", "a", "b", 7]
+
+
+@pytest.mark.parametrize(
+    ("spec", "expected"),
+    [
+        ("firm + year + firm", [("firm",), ("year",)]),
+        *((spec, [("ind", "year")]) for spec in ("ind^year", "ind:year", "ind#year")),
+        *((spec, [("ind", "year")]) for spec in ("i.ind#i.year", "i.ind##year", "C(ind):C(year)")),
+        ("C(firm) + `firm id`^Q('a:b')", [("firm",), ("firm id", "a:b")]),
+        *((label, [(label,)]) for label in ("a:b", "firm id", 7)),
+        ("7^year", [(7, "year")]),
+    ],
+)
+def test_spellings_of_absorbed_effects(spec, expected):
+    assert absorbed_sets(spec, KEYS) == expected
+
+
+@pytest.mark.parametrize(
+    ("spec", "message"),
+    [
+        *(
+            (spec, r"C\(firm\):year.*keep")
+            for spec in ("firm[year]", "ind + firm[[year]]", "i.firm#c.year", "C(firm):year")
+        ),
+        ("ind^yaer", "no column 'yaer' for absorb.*'year'"),
+        ("firm year", r"Join sets of effects by '\+'"),
+        ("firm - year", "Join sets"),
+        ("firm +", "no column"),
+        ("", "no column"),
+        (8, "no column '8'"),
+    ],
+)
+def test_what_cannot_be_absorbed(spec, message):
+    with pytest.raises(GaregError, match=message):
+        absorbed_sets(spec, KEYS)
