@@ -38,6 +38,10 @@ class Encoding:
         The positions of each term's columns.
     variables
         The labels of the data's columns that are in use.
+    offsets
+        The names of the offsets. They are not among the columns.
+    event
+        The label of a two-label response that counts as 1, or None.
 
     Examples
     --------
@@ -56,6 +60,8 @@ class Encoding:
     columns: tuple[str, ...] = field(repr=False)
     terms: dict[str, range] = field(repr=False)
     variables: tuple[Any, ...] = field(repr=False)
+    offsets: tuple[str, ...]
+    event: str | None
     _recipe: Specification = field(repr=False)
     _layout: Columns = field(repr=False)
     # The plain columns that blocks multiply, and the other columns that predictors read.
@@ -79,6 +85,8 @@ class Encoding:
             layout.columns,
             layout.terms,
             recipe.variables,
+            tuple(f.expression.name for f in recipe.factors.values() if f.expression.offset),
+            str(recipe.outcomes[1]) if recipe.outcomes else None,
             recipe,
             layout,
             multiplied,
@@ -111,7 +119,7 @@ class Encoding:
     def text_columns(self) -> set[str]:
         """The columns in which text is meant as text, even if it looks like numbers."""
         text: set[str] = set()
-        for factor in Factor(self._recipe.response), *self._recipe.factors.values():
+        for factor in self._recipe.response_factor, *self._recipe.factors.values():
             tree = factor.expression.tree
             if tree.takes_text() or (tree.kind == "column" and str in map(type, factor.levels)):
                 text.update(tree.columns())
@@ -148,11 +156,14 @@ class Encoding:
             for key, factor in recipe.factors.items():
                 values[key] = _evaluate(factor, rows, evaluator)
             _check_products(layout, values, recipe.names)
-            if response:
+            if response and recipe.outcomes:
+                y = _evaluate(recipe.response_factor, rows, evaluator).astype(float)
+            elif response:
                 y = response_values(recipe.response, rows, evaluator)
-        p = len(self.columns)
+        offsets = [values[key][0] for key, f in recipe.factors.items() if f.expression.offset]
+        offset, p = np.sum(offsets, axis=0) if offsets else None, len(self.columns)
         return DesignMatrix(
-            rows.complete, rows.n, y, sparse, p, rows.index, runs, layout.blocks, values
+            rows.complete, rows.n, y, offset, sparse, p, rows.index, runs, layout.blocks, values
         )
 
     def to_json(self) -> dict[str, Any]:

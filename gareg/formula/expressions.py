@@ -31,7 +31,7 @@ from gareg.formula.transforms import CONSTRAIN, STATISTICS, TRANSFORMS
 from gareg.formula.tree import Expression, Node
 
 _FACTORS = ("C", "factor", "as_factor")
-_BUILT_IN = frozenset(["I", "Q", *_FACTORS, *FUNCTIONS, *TRANSFORMS, *AS_METHODS])
+_BUILT_IN = frozenset(["I", "Q", "offset", *_FACTORS, *FUNCTIONS, *TRANSFORMS, *AS_METHODS])
 _CONTRASTS = ("ContrastMatrix", "Diff", "Helmert", "Poly", "Sum", "Treatment")
 _DEFAULTS: dict[str, Any] = {
     **{name: getattr(patsy, name) for name in _CONTRASTS},
@@ -101,6 +101,10 @@ class _Resolver:
 
     def expression(self) -> Expression:
         root = ast.parse(self.source.decode().replace("\0", "?"), mode="eval").body
+        offset = False
+        match root:
+            case ast.Call(args=[inner], keywords=[]) if self.built_in(root) == "offset":
+                root, offset = inner, True
         given: dict[str, Any] = {}
         categorical = False
         while isinstance(root, ast.Call) and self.built_in(root) in _FACTORS:
@@ -126,7 +130,7 @@ class _Resolver:
             # patsy's contrasts refuse to be pickled, but their arguments do not.
             contrast = partial(kind, **vars(contrast))
         return Expression(
-            self.name, tree, self.constants, categorical, contrast, chosen.get("levels")
+            self.name, tree, self.constants, categorical, contrast, chosen.get("levels"), offset
         )
 
     def error(self, message: str) -> GaregError:
@@ -333,8 +337,8 @@ class _Resolver:
 
     def call(self, name: str, call: ast.Call) -> Node:
         args, options = self.arguments(call)
-        if name in _FACTORS:
-            raise self.error(f"{name}() must be the outermost function of a term.")
+        if name in (*_FACTORS, "offset"):
+            raise self.error(f"{name}() takes one column, and is the outermost function of a term.")
         if not args or (name in ("I", "Q") and (len(args) > 1 or options)):
             raise self.error(f"{name}() takes a column as its first argument.")
         if name == "I":

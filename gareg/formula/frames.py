@@ -137,7 +137,7 @@ class Headers:
 
 
 def column(frame: pd.DataFrame, name: Any, role: str) -> pd.Series:
-    """The one column, or else index level, called `name`; `role` says in errors what it was wanted for.
+    """The column or index level called `name`; `role` says in errors what it was wanted for.
 
     Examples
     --------

@@ -22,7 +22,7 @@ from gareg.formula.summaries import Tally
 from gareg.formula.syntax import MAX_COLUMNS
 from gareg.formula.transforms import TRANSFORMS, State
 from gareg.formula.tree import Expression, Node
-from gareg.formula.values import Coded, coded, date_error, take
+from gareg.formula.values import Coded, coded, date_error, quote, take
 from gareg.support.arrays import Mask
 from gareg.support.checks import lookup
 
@@ -70,7 +70,7 @@ class _Task:
             for name in filter(bare.__contains__, rows.others):
                 if not isinstance(rows.table.read(name), np.ndarray):
                     factors[name] = Expression.of_column(name, formula.names.get(name, name))
-        if self.first and not formula.response.tree.transforms():
+        if self.first and not (formula.labelled or formula.response.tree.transforms()):
             present = rows.table.headers.position
             if all(name in present for name in formula.response.tree.columns()):
                 response_values(formula.response, rows, evaluator)
@@ -82,7 +82,7 @@ class _Task:
             survey.summaries[node.text] = evaluator.guarded(
                 node.text, _summarize, node, evaluator, chosen
             )
-        for expression in formula.expressions.values() if self.first else ():
+        for expression in (formula.response, *formula.expressions.values()) if self.first else ():
             if expression.tree.transforms():
                 for name in expression.tree.columns():
                     survey.sample[name] = take(rows.column(name), [0])
@@ -169,6 +169,8 @@ def _learn(
     trees = [formula.response.tree, *(e.tree for e in formula.expressions.values())]
     unlearned = {node.text: node for tree in trees for node in tree.transforms()}
     unseen = dict(formula.expressions)
+    if formula.labelled:
+        unseen[formula.response_key] = formula.response
     states: dict[str, State] = {}
     seen: dict[str, list[Seen]] = {}
     first: Sequence[_Survey] = []
@@ -201,12 +203,17 @@ def _learn(
                 if isinstance(value, np.ndarray):
                     seen[key] = [_describe(expression, value, 1)]
                     del unseen[key]
+    return _encoding(formula, seen, states, sum(survey.n for survey in first)), first
 
-    n = sum(survey.n for survey in first)
+
+def _encoding(
+    formula: Formula, seen: Mapping[str, Sequence[Seen]], states: Mapping[str, State], n: int
+) -> Encoding:
     learned = {key: _factor(formula, key, parts, n) for key, parts in seen.items()}
+    response = learned.pop(formula.response_key, None)
     recipe = Specification(
         formula.text,
-        formula.response,
+        replace(formula.response, contrast=None, levels=None),
         formula.response_key,
         formula.intercept,
         formula.terms,
@@ -214,16 +221,33 @@ def _learn(
         formula.names,
         formula.variables,
         states,
+        _outcomes(response) if response and response.levels else (),
     )
     design = Encoding.of(recipe, n)
     warn_of_spellings({factor.expression.name: factor.levels for factor in learned.values()})
-    return design, first
+    return design
+
+
+def _outcomes(response: Factor) -> tuple[Any, ...]:
+    """The two labels of a response, the reference first."""
+    if (count := len(response.levels)) != 2:
+        raise GaregError(
+            f"The response {response.expression.name!r} needs two labels, but has {count:,} in "
+            f"the complete rows: {quote(response.levels, 10)}. Check the rows, or write "
+            f"I({response.expression.tree.text:.60} == label) with the label that counts as 1."
+        )
+    return response.levels[::-1] if response.codings[0].omitted else response.levels
 
 
 def _factor(formula: Formula, key: str, parts: Sequence[Seen], n: int) -> Factor:
-    expression = formula.expressions.get(key)
+    expression = formula.response if key == formula.response_key else formula.expressions.get(key)
     dotted = expression is None and key not in formula.typed
     expression = expression or Expression.of_column(key, formula.names.get(key, key))
+    if expression.offset and {part.width for part in parts} != {1}:
+        raise GaregError(
+            f"{expression.name!r:.80} must be one column of numbers. Convert it with "
+            "pd.to_numeric, or multiply a true/false value by 1."
+        )
     if all(part.width for part in parts):
         return Factor(expression, parts[0].width)
     levels = merge_levels(expression, parts, n, dotted)

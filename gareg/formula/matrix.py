@@ -98,6 +98,8 @@ class DesignMatrix:
         Which rows of the frame are used.
     n
         How many they are. The `rows` of the methods count among these.
+    offset
+        The sum of the offsets in those rows, or None. The methods leave it out.
     sparse_columns
         The positions of the columns that `mixed` returns as a sparse matrix.
     """
@@ -105,6 +107,7 @@ class DesignMatrix:
     complete: Mask
     n: int
     _y: Floats | None
+    offset: Floats | None
     sparse_columns: Ints
     _p: int
     _index: Ints | None

@@ -12,7 +12,7 @@ from gareg.errors import GaregError
 from gareg.formula.absorbing import split_absorbed
 from gareg.formula.expressions import resolve
 from gareg.formula.frames import Headers
-from gareg.formula.syntax import CODE, Parser, Term, check_string
+from gareg.formula.syntax import CODE, Parser, Term, Terms, check_string
 from gareg.formula.tree import Expression
 
 
@@ -22,6 +22,8 @@ class Formula:
 
     Attributes
     ----------
+    expressions
+        The factors that are not bare columns, and the offsets, by key.
     variables
         The labels of the columns in use.
     transformed
@@ -37,6 +39,7 @@ class Formula:
     text: str
     response: Expression
     response_key: str
+    labelled: bool
     intercept: bool
     terms: tuple[Term, ...]
     expressions: Mapping[str, Expression]
@@ -85,6 +88,7 @@ def parse(
     exclude: Iterable[Any] = (),
     namespace: Mapping[str, Any],
     index: Iterable[Any] = (),
+    labelled_response: bool = False,
     extra: Iterable[str] = (),
 ) -> Formula:
     """Read a formula.
@@ -101,6 +105,8 @@ def parse(
         Where to find the user's functions and constants.
     index
         The names of the index's levels. They may be named like columns, but stay out of '.'.
+    labelled_response
+        Whether the response may be two labels, of which the second counts as 1.
     extra
         More terms for the right-hand side, added if absent. Their columns stay out of '.'.
 
@@ -112,70 +118,103 @@ def parse(
     extra = list(extra)
     for source in extra:
         check_string(source)
-    headers = Headers(columns, index)
-    parser = Parser(headers.position)
-
-    def expression(key: str) -> Expression:
-        if key.startswith(CODE):
-            return resolve(parser.names[key], key[1:], headers.position, namespace)
-        headers.locate([key])
-        return Expression.of_column(key, parser.names.get(key, key))
-
+    reader = _Reader(Headers(columns, index), namespace)
+    parser = reader.parser
     left, right = parser.sides(split_absorbed(text)[0])
     response_key = parser.response(left)
-    response = expression(response_key)
-    outcomes = response.tree.columns()
+    response = reader.expression(response_key)
     added = [pair for source in extra for pair in parser.read(source).terms.items()]
-    hidden = {*outcomes, *map(str, exclude)}
-    hidden.update(
-        name for _, term in added for key in term for name in expression(key).tree.columns()
-    )
-    parser.dot = [name for name in headers.names[: headers.width] if name not in hidden]
+    reader.set_dot(right, response, exclude, [term for _, term in added])
     predictors = parser.read(right)
     terms = predictors.terms
     for identity, term in added:
         terms.setdefault(identity, term)
+    expressions, bare = reader.settle(terms)
+    _check_predictors(response, bare, expressions)
 
-    # Removed terms are checked too: a misspelt one would silently stay in the model.
-    headers.locate(sorted(parser.typed.difference(headers.position)))
-    expressions = {key: expression(key) for key in parser.names if key.startswith(CODE)}
-    for key, factor in expressions.items():
-        bare = factor.tree.what if factor.tree.kind == "column" else None
-        if factor.categorical and key in terms and bare not in parser.typed:
-            # Beside C(g), the g that '.' brings would only repeat it.
-            terms.pop(bare, None)
-    used = dict.fromkeys(chain.from_iterable(terms.values()))
-    expressions = {key: factor for key, factor in expressions.items() if key in used}
-    _check_predictors(response, used, expressions)
-
-    for key in expressions:
-        del used[key]
     trees = [response.tree, *(factor.tree for factor in expressions.values())]
-    inside = dict.fromkeys(n for tree in trees if tree.kind != "column" for n in tree.columns())
-    inside |= dict.fromkeys(tree.what for tree in trees[1:] if tree.kind == "column")
-    required = dict.fromkeys(name for tree in trees for name in tree.required()) | used
-
-    def labels(names: Iterable[str]) -> tuple[Any, ...]:
-        return tuple(map(headers.labels.__getitem__, headers.locate(list(names))))
-
+    examined = trees[response.tree.kind == "column" and not labelled_response :]
+    inside = dict.fromkeys(name for tree in examined for name in tree.columns())
+    required = dict.fromkeys(name for tree in trees for name in tree.required()) | bare
     return Formula(
-        text,
-        response,
-        response_key,
-        predictors.intercept is not False,
-        tuple(terms.values()),
-        expressions,
-        parser.names,
-        frozenset(parser.typed),
-        labels(required | inside),
-        labels(inside),
-        tuple(required),
+        text=text,
+        response=response,
+        response_key=response_key,
+        labelled=labelled_response,
+        intercept=predictors.intercept is not False,
+        terms=tuple(terms.values()),
+        expressions=expressions,
+        names=parser.names,
+        typed=frozenset(parser.typed),
+        variables=reader.labels(required | inside),
+        transformed=reader.labels(inside),
+        required=tuple(required),
     )
+
+
+class _Reader:
+    """A parser, with the expressions that its keys stand for."""
+
+    def __init__(self, headers: Headers, namespace: Mapping[str, Any]) -> None:
+        self.headers, self.namespace = headers, namespace
+        self.parser = Parser(headers.position)
+        self.resolved: dict[str, Expression] = {}
+
+    def expression(self, key: str) -> Expression:
+        name = self.parser.names.get(key, key)
+        if not key.startswith(CODE):
+            self.headers.locate([key])
+            return Expression.of_column(key, name)
+        if key not in self.resolved:
+            self.resolved[key] = resolve(name, key[1:], self.headers.position, self.namespace)
+        return self.resolved[key]
+
+    def labels(self, names: Iterable[str]) -> tuple[Any, ...]:
+        return tuple(map(self.headers.labels.__getitem__, self.headers.locate(list(names))))
+
+    def set_dot(
+        self, right: list[str], response: Expression, exclude: Iterable[Any], added: list[Term]
+    ) -> None:
+        """Make '.' the columns that have no other part to play."""
+        others = [self.expression(key) for term in added for key in term]
+        if "offset" in right:
+            self.parser.dot = []
+            keys = chain.from_iterable(self.parser.read(right).terms.values())
+            others += [factor for factor in map(self.expression, keys) if factor.offset]
+        hidden = {name for factor in (response, *others) for name in factor.tree.columns()}
+        hidden.update(map(str, exclude))
+        columns = self.headers.names[: self.headers.width]
+        self.parser.dot = [name for name in columns if name not in hidden]
+
+    def settle(self, terms: Terms) -> tuple[dict[str, Expression], dict[str, None]]:
+        """The expressions and the bare columns in use. Offsets and repeats leave `terms`."""
+        parser = self.parser
+        # Removed terms are checked too: a misspelt one would silently stay in the model.
+        self.headers.locate(sorted(parser.typed.difference(self.headers.position)))
+        expressions = {key: self.expression(key) for key in parser.names if key.startswith(CODE)}
+        for key, factor in expressions.items():
+            bare = factor.tree.what if factor.tree.kind == "column" else None
+            if factor.categorical and key in terms and bare not in parser.typed:
+                # Beside C(g), the g that '.' brings would only repeat it.
+                terms.pop(bare, None)
+        used = dict.fromkeys(chain.from_iterable(terms.values()))
+        for key, factor in expressions.items():
+            if factor.offset and (not terms.pop(key, ()) or any(key in t for t in terms.values())):
+                raise GaregError(
+                    f"{factor.name!r:.80} can only be added to the right side, as in 'y ~ x + "
+                    "offset(log(pop))'. Put any sign or product inside it: offset(-a * b)."
+                )
+        expressions = {key: factor for key, factor in expressions.items() if key in used}
+        for key in expressions:
+            del used[key]
+        return expressions, used
 
 
 def _check_predictors(
     response: Expression, used: Mapping[str, None], expressions: Mapping[str, Expression]
 ) -> None:
+    if response.offset:
+        raise GaregError(f"{response.name!r:.80} belongs on the right side. Move it there.")
     outcomes = response.tree.columns()
     # Part of a response may be a predictor, as when growth is regressed on its starting level.
     repeats = [e.name for e in expressions.values() if set(outcomes) <= set(e.tree.columns())]

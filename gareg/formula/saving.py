@@ -4,6 +4,7 @@ import datetime
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -32,6 +33,12 @@ class Specification:
     names: Mapping[str, str]
     variables: tuple[Any, ...]
     states: Mapping[str, State]
+    # The labels of the response that count as 0 and as 1, if it has any.
+    outcomes: tuple[Any, ...]
+
+    @property
+    def response_factor(self) -> Factor:
+        return Factor(self.response, 1, self.outcomes)
 
     def arrange(self, n: int) -> Columns:
         return arrange(self.terms, self.intercept, self.factors, self.names, n)
@@ -112,7 +119,7 @@ def _floats(data: Any) -> Any:
 
 def to_json(recipe: Specification) -> dict[str, Any]:
     """A recipe as JSON. Terms refer to factors by position, and expressions are kept as typed."""
-    keys = list(dict.fromkeys([recipe.response_key, *(k for term in recipe.terms for k in term)]))
+    keys = list(dict.fromkeys(chain([recipe.response_key], *recipe.terms, recipe.factors)))
     position = {key: at for at, key in enumerate(keys)}
 
     def describe(key: str) -> Any:
@@ -134,6 +141,7 @@ def to_json(recipe: Specification) -> dict[str, Any]:
     return {
         "formula": recipe.text,
         "intercept": recipe.intercept,
+        "outcomes": [pack(label) for label in recipe.outcomes],
         "variables": [pack(label) for label in recipe.variables],
         "factors": [describe(key) for key in keys],
         "terms": [[position[key] for key in term] for term in recipe.terms],
@@ -174,6 +182,9 @@ def from_json(state: Any, functions: Mapping[str, Callable[..., Any]]) -> Specif
         for factor in factors.values()
         for node in factor.expression.tree.transforms()
     }
+    outcomes = tuple(map(unpack, _checked(state.get("outcomes", []), list)))
+    if outcomes and not len(outcomes) == len(set(outcomes)) == 2:
+        raise ValueError("the response needs two labels")
     return Specification(
         _checked(state["formula"], str),
         factors.pop(keys[0]).expression,
@@ -184,6 +195,7 @@ def from_json(state: Any, functions: Mapping[str, Callable[..., Any]]) -> Specif
         names,
         variables,
         states,
+        outcomes,
     )
 
 

@@ -60,7 +60,7 @@ class Node:
 
 @dataclass(frozen=True, eq=False)
 class Expression:
-    """A factor's tree, the constants it captured, and what C() said about it."""
+    """A factor's tree, the constants it captured, and what C() or offset() said about it."""
 
     name: str
     tree: Node
@@ -68,6 +68,7 @@ class Expression:
     categorical: bool = False
     contrast: Any = None
     levels: Any = None
+    offset: bool = False
 
     @classmethod
     def of_column(cls, label: str, name: str) -> "Expression":

@@ -101,6 +101,14 @@ def test_a_saved_formula_keeps_the_meaning_it_was_fitted_with():
     assert_array_equal(rebuilt(Encoding.from_json(state), DATA)[:, 0], (DATA.k > 2) == DATA.b)
 
 
+def test_keys_added_since_version_1_have_defaults():
+    design, encoded = learned("y ~ x * g + log(z)", DATA)
+    first = "formula", "intercept", "variables", "factors", "terms", "states", "columns"
+    restored = Encoding.from_json({key: saved(design)[key] for key in first})
+    assert (restored.event, restored.offsets) == (None, ())
+    assert_array_equal(restored.encode(DATA).dense(slice(None)), encoded.dense(slice(None)))
+
+
 def test_a_long_sum_inside_a_term():
     frame = pd.DataFrame(np.ones((3, 600))).add_prefix("x").assign(y=0.0)
     text = f"y ~ I({' + '.join(frame.columns[:-1])})"
