@@ -12,12 +12,16 @@ from gareg.formula.levels import warn_of_spellings
 from gareg.formula.matrix import DesignMatrix
 from gareg.formula.parsing import Formula, caller_namespace, parse
 from gareg.formula.restoring import restore_objects
+from gareg.formula.role_columns import ColumnRoles
+from gareg.formula.roles import Roles
 from gareg.formula.values import labels, match, numbers
 
 __all__ = [
+    "ColumnRoles",
     "DesignMatrix",
     "Encoding",
     "Formula",
+    "Roles",
     "absorbed_sets",
     "as_frame",
     "caller_namespace",

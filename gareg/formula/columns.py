@@ -11,8 +11,8 @@ import numpy as np
 import patsy
 
 from gareg.errors import GaregError
-from gareg.formula.contrasts import Choice, choose, contrast_matrices
-from gareg.formula.syntax import MAX_COLUMNS, Term, identity
+from gareg.formula.contrasts import choose, contrast_matrices
+from gareg.formula.syntax import MAX_COLUMNS, Term, identity, term_name
 from gareg.formula.tree import Expression
 from gareg.formula.values import plain, quote
 from gareg.support.arrays import Floats, Ints
@@ -29,6 +29,10 @@ class Coding:
     suffixes: tuple[str, ...]
     omitted: int | None = None
     matrix: Floats | None = None
+
+
+# For each term, the codings of the categorical factors in each of its blocks.
+Blocks = dict[Term, list[dict[str, Coding]]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -153,10 +157,10 @@ def _buckets(terms: Sequence[Term], categorical: set[str]) -> dict[Any, list[Ter
 
 def patsy_blocks(
     terms: Sequence[Term], intercept: bool, factors: Mapping[str, Factor], names: Mapping[str, str]
-) -> dict[Term, list[Choice]]:
+) -> Blocks:
     """The blocks in which patsy codes each term that has a categorical factor."""
     categorical = {key for key, factor in factors.items() if factor.levels}
-    found: dict[Term, list[Choice]] = {}
+    found: Blocks = {}
     for numeric, bucket in _buckets(terms, categorical).items() if categorical else ():
         bucket = [(), *bucket] if intercept and numeric == frozenset() else bucket
         crossed = [[key for key in term if key in categorical] for term in bucket]
@@ -167,13 +171,9 @@ def patsy_blocks(
                 "one column first."
             )
         if most:
-            found.update(zip(bucket, choose(crossed), strict=True))
+            for term, blocks in zip(bucket, choose(crossed), strict=True):
+                found[term] = [{k: factors[k].codings[full] for k, full in b} for b in blocks]
     return found
-
-
-def term_name(term: Term, names: Mapping[str, str]) -> str:
-    """A term as it was typed."""
-    return ":".join([names.get(key, key) for key in term])
 
 
 def arrange(
@@ -182,6 +182,7 @@ def arrange(
     factors: Mapping[str, Factor],
     names: Mapping[str, str],
     n: int,
+    coded: Blocks | None = None,
 ) -> Columns:
     """Lay out the columns of a design for `n` rows. Keys not in `factors` are numeric columns."""
     categorical = {key for key, factor in factors.items() if factor.levels}
@@ -206,7 +207,7 @@ def arrange(
 
     columns: list[str] = []
     spans, places, blocks = {}, {}, []
-    choices = patsy_blocks(terms, intercept, factors, names)
+    coded = coded or patsy_blocks(terms, intercept, factors, names)
     for numeric, bucket in _buckets(terms, categorical).items():
         if bucket == [(numeric,)] and numeric not in factors:
             places[numeric] = len(columns)
@@ -215,8 +216,8 @@ def arrange(
             continue
         for term in sorted(bucket, key=len):
             start, name = len(columns), term_name(term, names)
-            for full in choices.get(term, [{}]):
-                block = _block(term, full, factors, len(columns))
+            for chosen in coded.get(term, [{}]):
+                block = _block(term, chosen, factors, len(columns))
                 check_size(block.stop, n, partial(widest, (block.stop - start, name)))
                 blocks.append(block)
                 columns += _column_names(block, names)
@@ -225,12 +226,13 @@ def arrange(
     return _distinct(Columns(tuple(columns), spans, tuple(places), at, tuple(blocks)))
 
 
-def _block(term: Term, full: Mapping[str, bool], factors: Mapping[str, Factor], at: int) -> Product:
+def _block(
+    term: Term, chosen: Mapping[str, Coding], factors: Mapping[str, Factor], at: int
+) -> Product:
     parts: list[tuple[str, Coding | None, int]] = []
     for key in term:
-        if key in full:
-            coding = factors[key].codings[full[key]]
-            parts.append((key, coding, len(coding.suffixes)))
+        if key in chosen:
+            parts.append((key, chosen[key], len(chosen[key].suffixes)))
         elif key not in factors or not factors[key].levels:
             parts.append((key, None, factors[key].width if key in factors else 1))
     # `cells` counts the combinations of dummies, of which a row has at most one.

@@ -9,7 +9,7 @@ import patsy
 from patsy.builtins import C
 
 # One block of a term: its categorical factors, each with whether it is coded in full.
-Choice = dict[str, bool]
+Choice = list[tuple[str, bool]]
 
 
 def _designs(models: list[list[Any]], row: dict[str, Any]) -> Any:
@@ -29,7 +29,7 @@ def choose(terms: Sequence[Sequence[str]]) -> list[list[Choice]]:
     keys = list(dict.fromkeys(chain.from_iterable(terms)))
     number = {key: at for at, key in enumerate(keys)}
     found = _choose(tuple(tuple(number[key] for key in term) for term in terms))
-    return [[{keys[at]: full for at, full in block} for block in blocks] for blocks in found]
+    return [[[(keys[at], full) for at, full in block] for block in blocks] for blocks in found]
 
 
 @lru_cache(maxsize=64)

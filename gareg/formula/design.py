@@ -13,8 +13,9 @@ import pandas as pd
 from gareg.errors import GaregError
 from gareg.formula.columns import Columns, Factor
 from gareg.formula.evaluation import CompleteRows, Evaluator
-from gareg.formula.frames import ColumnRun, nearest
+from gareg.formula.frames import ColumnRun, unknown_term
 from gareg.formula.matrix import SPARSE_CELLS, DesignMatrix
+from gareg.formula.role_columns import ColumnRoles
 from gareg.formula.saving import Specification, from_json, to_json
 from gareg.formula.syntax import Parser, identity
 from gareg.formula.tree import Expression
@@ -42,6 +43,8 @@ class Encoding:
         The names of the offsets. They are not among the columns.
     event
         The label of a two-label response that counts as 1, or None.
+    roles
+        The part that each column plays, if the formula was parsed with roles.
 
     Examples
     --------
@@ -62,6 +65,7 @@ class Encoding:
     variables: tuple[Any, ...] = field(repr=False)
     offsets: tuple[str, ...]
     event: str | None
+    roles: ColumnRoles | None = field(repr=False)
     _recipe: Specification = field(repr=False)
     _layout: Columns = field(repr=False)
     # The plain columns that blocks multiply, and the other columns that predictors read.
@@ -69,9 +73,10 @@ class Encoding:
     _required: tuple[str, ...] = field(repr=False)
 
     @classmethod
-    def of(cls, recipe: Specification, n: int) -> "Encoding":
-        """Lay out a recipe, if it is not too large for `n` rows."""
-        layout = recipe.arrange(n)
+    def of(
+        cls, recipe: Specification, layout: Columns, roles: ColumnRoles | None = None
+    ) -> "Encoding":
+        """The encoding of a recipe that is laid out."""
         parts = dict.fromkeys(part[0] for block in layout.blocks for part in block.parts)
         multiplied = tuple(key for key in parts if key not in recipe.factors)
         inside = [name for f in recipe.factors.values() for name in f.expression.tree.required()]
@@ -87,6 +92,7 @@ class Encoding:
             recipe.variables,
             tuple(f.expression.name for f in recipe.factors.values() if f.expression.offset),
             str(recipe.outcomes[1]) if recipe.outcomes else None,
+            roles,
             recipe,
             layout,
             multiplied,
@@ -112,9 +118,7 @@ class Encoding:
             wanted = {}
         if wanted and wanted.keys() <= spans.keys():
             return np.array([place for key in wanted for place in spans[key]], dtype=np.intp)
-        close = nearest(text, self.terms)
-        hint = f"Did you mean {close!r}?" if close else f"Its terms are {quote(self.terms, 8)}."
-        raise GaregError(f"The model has no term or column {text!r:.80}. {hint}")
+        raise unknown_term(text, self.terms)
 
     def text_columns(self) -> set[str]:
         """The columns in which text is meant as text, even if it looks like numbers."""
@@ -168,6 +172,7 @@ class Encoding:
 
     def to_json(self) -> dict[str, Any]:
         """The design as data for ``json.dump``."""
+        assert self.roles is None, "the codings of roles are not saved"
         return to_json(self._recipe) | {"columns": list(self.columns)}
 
     @classmethod
@@ -179,7 +184,8 @@ class Encoding:
         The user's own functions must be given in `functions`, by the name the formula uses.
         """
         try:
-            design = cls.of(from_json(state, functions), 0)
+            recipe = from_json(state, functions)
+            design = cls.of(recipe, recipe.arrange(0))
             if list(design.columns) != state["columns"]:
                 raise ValueError("its columns do not match its terms")
         except GaregError:

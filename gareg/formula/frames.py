@@ -106,6 +106,13 @@ def unknown_column(name: str, headers: Collection[str], context: str = "") -> Ga
     return GaregError(f"The data has no column {name!r:.80}{context}. {hint}")
 
 
+def unknown_term(text: str, terms: Collection[str]) -> GaregError:
+    """The error for a term that the model lacks."""
+    close = nearest(text, terms)
+    hint = f"Did you mean {close!r}?" if close else f"Its terms are {quote(terms, 8)}."
+    return GaregError(f"The model has no term or column {text!r:.80}. {hint}")
+
+
 class Headers:
     """The positions of a frame's columns, by label as text.
 

@@ -1,7 +1,7 @@
 """Learning a design from data. A frame in memory is the case of one partition."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from types import MappingProxyType
@@ -17,8 +17,10 @@ from gareg.formula.evaluation import CompleteRows, Evaluator
 from gareg.formula.levels import Seen, merge_levels, warn_of_spellings
 from gareg.formula.matrix import DesignMatrix
 from gareg.formula.parsing import Formula
+from gareg.formula.role_columns import RoleLayout
 from gareg.formula.saving import Specification
-from gareg.formula.summaries import Tally
+from gareg.formula.structure import signature
+from gareg.formula.summaries import Spread, Tally
 from gareg.formula.syntax import MAX_COLUMNS
 from gareg.formula.transforms import TRANSFORMS, State
 from gareg.formula.tree import Expression, Node
@@ -39,16 +41,18 @@ class _Survey:
     seen: dict[str, Seen] = field(default_factory=dict)
     summaries: dict[str, Any] = field(default_factory=dict)
     sample: dict[str, Any] = field(default_factory=dict)
+    spreads: dict[Hashable, Spread | None] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
 class _Task:
-    """One scan: the factors to look at and the transforms to summarize."""
+    """One scan: the factors to look at, the transforms to summarize and the atoms to average."""
 
     formula: Formula
     states: Mapping[str, State]
     factors: Mapping[str, Expression]
     transforms: Sequence[Node]
+    atoms: Mapping[Hashable, Node]
     first: bool
 
     def on_frame(self, required: Sequence[str], frame: pd.DataFrame) -> _Survey:
@@ -82,6 +86,10 @@ class _Task:
             survey.summaries[node.text] = evaluator.guarded(
                 node.text, _summarize, node, evaluator, chosen
             )
+        for meaning, atom in self.atoms.items():
+            x = evaluator.guarded(atom.text, evaluator.value, atom)
+            if isinstance(x, np.ndarray) and x.ndim == 1:
+                survey.spreads[meaning] = None if x.dtype == bool else Spread.of(x.astype(float))
         for expression in (formula.response, *formula.expressions.values()) if self.first else ():
             if expression.tree.transforms():
                 for name in expression.tree.columns():
@@ -162,70 +170,90 @@ def _check_gaps(surveys: Sequence[_Survey], strict: bool) -> None:
     )
 
 
-def _learn(
-    formula: Formula, scan: Callable[[_Task], Sequence[_Survey]], missing: str
-) -> tuple[Encoding, Sequence[_Survey]]:
-    strict = lookup("missing", missing, _MISSING)
-    trees = [formula.response.tree, *(e.tree for e in formula.expressions.values())]
-    unlearned = {node.text: node for tree in trees for node in tree.transforms()}
-    unseen = dict(formula.expressions)
-    if formula.labelled:
-        unseen[formula.response_key] = formula.response
-    states: dict[str, State] = {}
-    seen: dict[str, list[Seen]] = {}
-    first: Sequence[_Survey] = []
-    sample: dict[str, Any] = {}
+class _Learner:
+    """What the scans have shown, and what is still to find. `first` holds the first scan."""
 
-    def ready(nodes: Iterable[Node]) -> bool:
-        return all(node.text in states for node in nodes)
+    def __init__(
+        self, formula: Formula, scan: Callable[[_Task], Sequence[_Survey]], missing: str
+    ) -> None:
+        self.formula, self.scan, self.strict = formula, scan, lookup("missing", missing, _MISSING)
+        trees = [formula.response.tree, *(e.tree for e in formula.expressions.values())]
+        self.unlearned = {node.text: node for tree in trees for node in tree.transforms()}
+        self.unseen = dict(formula.expressions)
+        if formula.labelled:
+            self.unseen[formula.response_key] = formula.response
+        self.unaveraged = [(key, atom) for key, own in formula.averaged.items() for atom in own]
+        self.states: dict[str, State] = {}
+        self.seen: dict[str, list[Seen]] = {}
+        self.means: dict[Hashable, float | None] = {}
+        self.first: Sequence[_Survey] = []
+        while not self.first or self.unlearned or self.unseen or self.unaveraged:
+            self._scan()
 
-    while not first or unlearned or unseen:
-        factors = {key: e for key, e in unseen.items() if ready(e.tree.transforms())}
-        nodes = [node for node in unlearned.values() if ready(node.transforms()[1:])]
-        surveys = scan(_Task(formula, dict(states), factors, nodes, first=not first))
-        _check_gaps(surveys, strict)
-        first = first or surveys
+    def _ready(self, nodes: Iterable[Node]) -> bool:
+        return all(node.text in self.states for node in nodes)
+
+    def _scan(self) -> None:
+        factors = {key: e for key, e in self.unseen.items() if self._ready(e.tree.transforms())}
+        nodes = [node for node in self.unlearned.values() if self._ready(node.transforms()[1:])]
+        atoms = {signature(a): a for _, a in self.unaveraged if self._ready(a.transforms())}
+        task = _Task(self.formula, dict(self.states), factors, nodes, atoms, not self.first)
+        surveys = self.scan(task)
+        _check_gaps(surveys, self.strict)
+        self.first = self.first or surveys
         surveys = [survey for survey in surveys if survey.n]
         for key in dict.fromkeys(key for survey in surveys for key in survey.seen):
-            seen[key] = [survey.seen.get(key, Seen(width=1)) for survey in surveys]
-            unseen.pop(key, None)
-        sample = sample or surveys[0].sample
-        evaluator = Evaluator(sample.__getitem__, 1, states)
+            self.seen[key] = [survey.seen.get(key, Seen(width=1)) for survey in surveys]
+            self.unseen.pop(key, None)
+        for meaning in surveys[0].spreads:
+            spreads = [spread for survey in surveys if (spread := survey.spreads.get(meaning))]
+            self.means[meaning] = float(Spread.merge(spreads).mean) if spreads else None
+        sample = next(survey.sample for survey in self.first if survey.n)
+        evaluator = Evaluator(sample.__getitem__, 1, self.states)
         for node in nodes:
-            states[node.text] = evaluator.guarded(node.text, _state, node, evaluator, surveys)
-            del unlearned[node.text]
-        # One row shows the width of a numeric term, so only levels or a probe need another scan.
-        for key, expression in list(unseen.items()):
+            self.states[node.text] = evaluator.guarded(node.text, _state, node, evaluator, surveys)
+            del self.unlearned[node.text]
+        self._describe_by_one_row(evaluator)
+        # A basis or a true/false value is not centred, so its mean is not worth a scan.
+        self.unaveraged = [
+            (key, atom)
+            for key, atom in self.unaveraged
+            if signature(atom) not in atoms and all(p.width == 1 for p in self.seen.get(key, ()))
+        ]
+
+    def _describe_by_one_row(self, evaluator: Evaluator) -> None:
+        """One row shows the width of a numeric term, so only levels or a probe need a scan."""
+        for key, expression in list(self.unseen.items()):
             tree = expression.tree
             foreign = any(node.kind in ("own", "method") for node in tree.walk())
-            if ready(tree.transforms()) and not (expression.categorical or foreign):
+            if self._ready(tree.transforms()) and not (expression.categorical or foreign):
                 value = evaluator.guarded(expression.name, evaluator.value, tree)
                 if isinstance(value, np.ndarray):
-                    seen[key] = [_describe(expression, value, 1)]
-                    del unseen[key]
-    return _encoding(formula, seen, states, sum(survey.n for survey in first)), first
+                    self.seen[key] = [_describe(expression, value, 1)]
+                    del self.unseen[key]
 
-
-def _encoding(
-    formula: Formula, seen: Mapping[str, Sequence[Seen]], states: Mapping[str, State], n: int
-) -> Encoding:
-    learned = {key: _factor(formula, key, parts, n) for key, parts in seen.items()}
-    response = learned.pop(formula.response_key, None)
-    recipe = Specification(
-        formula.text,
-        replace(formula.response, contrast=None, levels=None),
-        formula.response_key,
-        formula.intercept,
-        formula.terms,
-        learned,
-        formula.names,
-        formula.variables,
-        states,
-        _outcomes(response) if response and response.levels else (),
-    )
-    design = Encoding.of(recipe, n)
-    warn_of_spellings({factor.expression.name: factor.levels for factor in learned.values()})
-    return design
+    def encoding(self) -> Encoding:
+        formula, n = self.formula, sum(survey.n for survey in self.first)
+        learned = {key: _factor(formula, key, parts, n) for key, parts in self.seen.items()}
+        response = learned.pop(formula.response_key, None)
+        recipe = Specification(
+            formula.text,
+            replace(formula.response, contrast=None, levels=None),
+            formula.response_key,
+            formula.intercept,
+            formula.terms,
+            learned,
+            formula.names,
+            formula.variables,
+            self.states,
+            _outcomes(response) if response and response.levels else (),
+        )
+        if formula.roles is None:
+            design = Encoding.of(recipe, recipe.arrange(n))
+        else:
+            design = Encoding.of(*RoleLayout(formula, formula.roles, recipe).build(self.means, n))
+        warn_of_spellings({factor.expression.name: factor.levels for factor in learned.values()})
+        return design
 
 
 def _outcomes(response: Factor) -> tuple[Any, ...]:
@@ -308,8 +336,9 @@ def learn(
            [ 1.,  4.]])
     """
     found = CompleteRows(frame, formula.required, rows)
-    design, surveys = _learn(formula, lambda task: [task.on_rows(found, states_from)], missing)
-    _warn_of_gaps(surveys, other_gaps, len(frame) - found.offered)
+    learner = _Learner(formula, lambda task: [task.on_rows(found, states_from)], missing)
+    _warn_of_gaps(learner.first, other_gaps, len(frame) - found.offered)
+    design = learner.encoding()
     return design, design.encode_rows(found, True, extrapolation=states_from is None, probe=True)
 
 
@@ -351,6 +380,6 @@ def learn_parts(
     assumed = set(map(str, assume_complete))
     names = dict.fromkeys([*formula.required, *map(str, required)])
     read = [name for name in names if name not in assumed]
-    design, surveys = _learn(formula, lambda task: scan(partial(task.on_frame, read)), missing)
-    _warn_of_gaps(surveys, {}, 0)
-    return design, [survey.n for survey in surveys]
+    learner = _Learner(formula, lambda task: scan(partial(task.on_frame, read)), missing)
+    _warn_of_gaps(learner.first, {}, 0)
+    return learner.encoding(), [survey.n for survey in learner.first]

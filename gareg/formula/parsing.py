@@ -10,10 +10,14 @@ from patsy import EvalEnvironment
 
 from gareg.errors import GaregError
 from gareg.formula.absorbing import split_absorbed
+from gareg.formula.centring import to_average
+from gareg.formula.dependence import essence
 from gareg.formula.expressions import resolve
 from gareg.formula.frames import Headers
-from gareg.formula.syntax import CODE, Parser, Term, Terms, check_string
-from gareg.formula.tree import Expression
+from gareg.formula.roles import INSTRUMENT, Listing, Roles, TermRoles, assign
+from gareg.formula.syntax import CODE, Parser, Term, Terms
+from gareg.formula.tree import Expression, Node
+from gareg.formula.values import quote
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +38,8 @@ class Formula:
         How factors were typed, where that differs from their key.
     typed
         The columns named as terms; any other came through '.'.
+    averaged
+        By factor, the parts whose means centring may need.
     """
 
     text: str
@@ -48,6 +54,8 @@ class Formula:
     variables: tuple[Any, ...]
     transformed: tuple[Any, ...]
     required: tuple[str, ...]
+    roles: TermRoles | None
+    averaged: Mapping[str, list[Node]]
 
     def text_columns(self) -> set[str]:
         """The columns in which text is meant as text, even if it looks like numbers."""
@@ -89,7 +97,7 @@ def parse(
     namespace: Mapping[str, Any],
     index: Iterable[Any] = (),
     labelled_response: bool = False,
-    extra: Iterable[str] = (),
+    roles: Roles | None = None,
 ) -> Formula:
     """Read a formula.
 
@@ -107,35 +115,39 @@ def parse(
         The names of the index's levels. They may be named like columns, but stay out of '.'.
     labelled_response
         Whether the response may be two labels, of which the second counts as 1.
-    extra
-        More terms for the right-hand side, added if absent. Their columns stay out of '.'.
+    roles
+        The terms of an effect. Treatments and instruments are added if absent, and their columns
+        stay out of '.'.
 
     Examples
     --------
     >>> parse("log(y) ~ . - id", ["id", "y", "a", "b"], namespace={}).variables
     ('y', 'a', 'b')
     """
-    extra = list(extra)
-    for source in extra:
-        check_string(source)
     reader = _Reader(Headers(columns, index), namespace)
     parser = reader.parser
     left, right = parser.sides(split_absorbed(text)[0])
     response_key = parser.response(left)
     response = reader.expression(response_key)
-    added = [pair for source in extra for pair in parser.read(source).terms.items()]
-    reader.set_dot(right, response, exclude, [term for _, term in added])
+    entries = (roles.treatments, roles.instruments) if roles else ((), ())
+    treatments, instruments = (Listing.read(parser, texts, {}) for texts in entries)
+    added = list((treatments.terms | instruments.terms).values())
+    reader.set_dot(right, response, exclude, added)
     predictors = parser.read(right)
     terms = predictors.terms
-    for identity, term in added:
-        terms.setdefault(identity, term)
+    named = assign(roles, parser, treatments, instruments, terms) if roles else None
     expressions, bare = reader.settle(terms)
     _check_predictors(response, bare, expressions)
+    if named and {".", "..."}.intersection(right):
+        named.notes.extend(reader.left_out(terms, named.terms))
 
+    averaged = reader.averaged(terms) if named and named.centred else {}
     trees = [response.tree, *(factor.tree for factor in expressions.values())]
-    examined = trees[response.tree.kind == "column" and not labelled_response :]
-    inside = dict.fromkeys(name for tree in examined for name in tree.columns())
     required = dict.fromkeys(name for tree in trees for name in tree.required()) | bare
+    if response.tree.kind == "column" and not labelled_response:
+        del trees[0]
+    trees += chain.from_iterable(averaged.values())
+    inside = dict.fromkeys(name for tree in trees for name in tree.columns())
     return Formula(
         text=text,
         response=response,
@@ -149,6 +161,8 @@ def parse(
         variables=reader.labels(required | inside),
         transformed=reader.labels(inside),
         required=tuple(required),
+        roles=named,
+        averaged=averaged,
     )
 
 
@@ -159,6 +173,7 @@ class _Reader:
         self.headers, self.namespace = headers, namespace
         self.parser = Parser(headers.position)
         self.resolved: dict[str, Expression] = {}
+        self.skipped: list[str] = []
 
     def expression(self, key: str) -> Expression:
         name = self.parser.names.get(key, key)
@@ -177,14 +192,52 @@ class _Reader:
     ) -> None:
         """Make '.' the columns that have no other part to play."""
         others = [self.expression(key) for term in added for key in term]
+        if any(factor.offset for factor in others):
+            raise GaregError("An offset has no effect to estimate. Put it in the formula alone.")
         if "offset" in right:
             self.parser.dot = []
             keys = chain.from_iterable(self.parser.read(right).terms.values())
             others += [factor for factor in map(self.expression, keys) if factor.offset]
-        hidden = {name for factor in (response, *others) for name in factor.tree.columns()}
-        hidden.update(map(str, exclude))
-        columns = self.headers.names[: self.headers.width]
-        self.parser.dot = [name for name in columns if name not in hidden]
+        excluded = {*map(str, exclude), *response.tree.columns()}
+        columns = [
+            name for name in self.headers.names[: self.headers.width] if name not in excluded
+        ]
+        taken = {name for factor in others for name in factor.tree.columns()}
+        self.skipped = list(filter(taken.__contains__, columns)) if taken else []
+        self.parser.dot = [name for name in columns if name not in taken] if taken else columns
+
+    def left_out(self, terms: Terms, roles: Mapping[Any, str]) -> list[str]:
+        """A note on parts of treatments and instruments that '.' skipped and no term controls."""
+        parts, covered = set[str](), set[str]()
+        related = {*self.skipped, *self.resolved}
+        for key, term in terms.items():
+            trees = [self.expression(factor).tree for factor in term if factor in related]
+            columns = {name for tree in trees for name in tree.columns()}
+            if key in roles and (len(columns) > 1 or any(essence(t) != columns for t in trees)):
+                parts |= columns
+            elif roles.get(key) != INSTRUMENT:
+                covered |= columns
+        if not (names := [name for name in self.skipped if name in parts - covered]):
+            return []
+        return [
+            f"'.' leaves out {quote(names)}, of which a treatment or instrument is made. To "
+            "control for any of them, name it in the formula."
+        ]
+
+    def averaged(self, terms: Terms) -> dict[str, list[Node]]:
+        """The parts of each numeric factor that a product may centre."""
+        crossed = {key for term in terms.values() if len(term) > 1 for key in term}
+        keys = [
+            key
+            for key in dict.fromkeys(chain(*terms.values()))
+            if key in crossed or key in self.resolved
+        ]
+        factors = {key: self.expression(key) for key in keys}
+        return {
+            key: to_average(e.tree, key in crossed)
+            for key, e in factors.items()
+            if not e.categorical
+        }
 
     def settle(self, terms: Terms) -> tuple[dict[str, Expression], dict[str, None]]:
         """The expressions and the bare columns in use. Offsets and repeats leave `terms`."""

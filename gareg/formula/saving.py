@@ -40,6 +40,10 @@ class Specification:
     def response_factor(self) -> Factor:
         return Factor(self.response, 1, self.outcomes)
 
+    def factor(self, key: str) -> Factor:
+        """Any factor, a numeric column included."""
+        return self.factors.get(key) or Factor(Expression.of_column(key, self.names.get(key, key)))
+
     def arrange(self, n: int) -> Columns:
         return arrange(self.terms, self.intercept, self.factors, self.names, n)
 

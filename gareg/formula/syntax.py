@@ -5,9 +5,10 @@ power before anything can check the size, so the algebra is done here.
 """
 
 import ast
+import copy
 import math
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, combinations
 from typing import Any
@@ -56,6 +57,11 @@ def identity(term: Sequence[str]) -> Any:
     return term[0] if len(term) == 1 else frozenset(term)
 
 
+def term_name(term: Term, names: Mapping[str, str]) -> str:
+    """A term as it was typed."""
+    return ":".join([names.get(key, key) for key in term])
+
+
 @dataclass
 class Sum:
     """Terms by identity, and whether the intercept was added, removed or (None) not named."""
@@ -78,6 +84,12 @@ class Parser:
         self.dot: Sequence[str] | None = None
         self._tokens = [END]
         self._at = 0
+
+    def copy(self) -> "Parser":
+        """A parser that reads alike, but collects names of its own."""
+        other = copy.copy(self)
+        other.names, other.typed = dict(self.names), set()
+        return other
 
     def sides(self, text: str) -> tuple[list[str], list[str]]:
         """The tokens before and after the tilde."""

@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import gareg
 from gareg import GaregError
-from gareg.formula import absorbed_sets, parse, split_absorbed
+from gareg.formula import Roles, absorbed_sets, parse, split_absorbed
 
 DATA = sample()
 
@@ -50,10 +50,11 @@ def test_dot_is_every_other_column(text, expected):
 
 def test_dot_squared_and_exclusions_and_extra_terms():
     assert names("y ~ .**2", DATA[["x", "z", "y"]]) == ["x", "z", "x:z"]
-    formula = parse("y ~ .", DATA.columns, exclude=["g", "h", "b"], namespace={}, extra=["log(z)"])
+    roles = Roles(("log(z)",))
+    formula = parse("y ~ .", DATA.columns, exclude=["g", "h", "b"], namespace={}, roles=roles)
     assert set(formula.variables) == {"y", "x", "z", "k"}
     assert formula.transformed == ("z",)
-    assert len(parse("y ~ x:z", DATA.columns, namespace={}, extra=["z : x", "k"]).terms) == 2
+    assert len(parse("y ~ x:z", DATA.columns, namespace={}, roles=Roles(("z : x", "k"))).terms) == 2
 
 
 def test_r_functions_need_no_import():
