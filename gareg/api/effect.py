@@ -8,13 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from gareg import formula as fm
 from gareg.api import arguments
 from gareg.effects.methods import METHODS, Plan, Roles, instrumental
 from gareg.effects.regressions import Equation, Regressions
 from gareg.errors import GaregError
 from gareg.estimation.keys import rows_key
 from gareg.estimation.notes import constant_columns
-from gareg.estimation.setup import final_problem, find_columns, response_scale
+from gareg.estimation.setup import final_problem, response_scale
 from gareg.formula import caller_namespace
 from gareg.results.effect import EffectResults
 from gareg.results.records import EffectRecord
@@ -95,7 +96,7 @@ def effect(
         cluster,
         arguments.absorbed_columns(absorb),
         missing=arguments.missing_rule(missing),
-        extra=terms["treatment"] + terms["instruments"],
+        roles=fm.Roles(terms["treatment"], terms["instruments"], terms["keep"]),
     )
     plan = instrumental if terms["instruments"] else plan
     with working("gareg.effect"):
@@ -194,13 +195,8 @@ def _estimate(
 
 def _roles(sample: Sample, terms: dict[str, tuple[str, ...]]) -> tuple[Roles, Ints]:
     design = sample.design
-    treatments, instruments, keep = (find_columns(design, listed) for listed in terms.values())
-    columns, uses = np.unique(np.concatenate([treatments, instruments, keep]), return_counts=True)
-    if np.any(uses > 1):
-        raise GaregError(
-            f"{design.columns[columns[uses.argmax()]]!r} is named in more than one of treatment, "
-            "instruments and keep. Give it one role."
-        )
+    assert design.roles is not None
+    treatments, instruments = design.roles.treatments, design.roles.instruments
     if not len(treatments):
         raise GaregError(
             f"The treatment {terms['treatment'][0]!r} has one level only. Check the rows."
@@ -210,7 +206,7 @@ def _roles(sample: Sample, terms: dict[str, tuple[str, ...]]) -> tuple[Roles, In
             f"{len(treatments)} treatment columns need at least as many instrument columns, but "
             f"there are {len(instruments)}. Add instruments, or move exogenous terms to keep."
         )
-    controls = np.delete(np.arange(len(design.columns)), columns)
+    controls, keep = design.roles.candidates, design.roles.keep
     return Roles((*design.columns, design.response), treatments, instruments, controls), keep
 
 

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from gareg.errors import GaregError
-from gareg.formula import DesignMatrix, Encoding
+from gareg.formula import DesignMatrix, Encoding, Roles
 from gareg.sample.moments import Rows
 from gareg.sample.sparse_rows import MixedRows
 from gareg.sample.splits import Layout, Scheme, Units
@@ -33,7 +33,7 @@ class Request:
     absorb: tuple[Hashable, ...] = ()
     scheme: Scheme | None = None
     missing: str = "drop"
-    extra: tuple[str, ...] = ()
+    roles: Roles | None = None
 
 
 @dataclass(frozen=True)

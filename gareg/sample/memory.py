@@ -119,7 +119,7 @@ def parse_request(columns: Any, request: Request) -> fm.Formula:
         columns,
         exclude=named_columns(request),
         namespace=request.namespace,
-        extra=request.extra,
+        roles=request.roles,
     )
 
 
