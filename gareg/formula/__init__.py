@@ -14,6 +14,7 @@ from gareg.formula.parsing import Formula, caller_namespace, parse
 from gareg.formula.restoring import restore_objects
 from gareg.formula.role_columns import ColumnRoles
 from gareg.formula.roles import Roles
+from gareg.formula.shifts import Shift
 from gareg.formula.values import labels, match, numbers
 
 __all__ = [
@@ -22,6 +23,7 @@ __all__ = [
     "Encoding",
     "Formula",
     "Roles",
+    "Shift",
     "absorbed_sets",
     "as_frame",
     "caller_namespace",

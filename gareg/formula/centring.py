@@ -11,7 +11,7 @@ from typing import Any
 from gareg.formula.columns import Coding, Columns, Factor, Product
 from gareg.formula.saving import Specification
 from gareg.formula.structure import AFFINE, SCALINGS, atoms, signature, step, stripped
-from gareg.formula.syntax import CODE
+from gareg.formula.tokens import CODE
 from gareg.formula.tree import Node
 
 _CENTRED = CODE + "centred "

@@ -14,17 +14,19 @@ from gareg.errors import GaregError
 from gareg.formula.columns import Columns, Factor
 from gareg.formula.evaluation import CompleteRows, Evaluator
 from gareg.formula.frames import ColumnRun, unknown_term
+from gareg.formula.lags import DIRECTIONS, Lags
 from gareg.formula.matrix import SPARSE_CELLS, DesignMatrix
 from gareg.formula.role_columns import ColumnRoles
 from gareg.formula.saving import Specification, from_json, to_json
+from gareg.formula.shifts import Reach, Shift, reach, table_of
 from gareg.formula.syntax import Parser, identity
-from gareg.formula.tree import Expression
+from gareg.formula.tree import Expression, spelt
 from gareg.formula.values import Coded, check_text, count_rows, numeric, quote
 from gareg.support.arrays import Ints, Mask
 
 
 @dataclass(frozen=True, eq=False)
-class Encoding:
+class Encoding(Reach):
     """What a formula learned from its data: columns, levels, knots and constants.
 
     Attributes
@@ -79,7 +81,8 @@ class Encoding:
         """The encoding of a recipe that is laid out."""
         parts = dict.fromkeys(part[0] for block in layout.blocks for part in block.parts)
         multiplied = tuple(key for key in parts if key not in recipe.factors)
-        inside = [name for f in recipe.factors.values() for name in f.expression.tree.required()]
+        expressions = [factor.expression for factor in recipe.factors.values()]
+        inside = [name for expression in expressions for name in expression.tree.required()]
         required = layout.plain
         if multiplied or inside:
             required = tuple(dict.fromkeys([*required, *multiplied, *inside]))
@@ -90,13 +93,14 @@ class Encoding:
             layout.columns,
             layout.terms,
             recipe.variables,
-            tuple(f.expression.name for f in recipe.factors.values() if f.expression.offset),
+            tuple(expression.name for expression in expressions if expression.offset),
             str(recipe.outcomes[1]) if recipe.outcomes else None,
             roles,
             recipe,
             layout,
             multiplied,
             required,
+            **reach(recipe.response, expressions, recipe.terms, recipe.names),
         )
 
     def find(self, text: str) -> Ints:
@@ -113,12 +117,21 @@ class Encoding:
         for block in self._layout.blocks:
             spans.setdefault(identity(block.term), []).extend(range(block.start, block.stop))
         try:
-            wanted = Parser(set(map(str, self.variables))).read(text).terms
+            wanted = self._parser().read(text).terms
         except GaregError:
             wanted = {}
         if wanted and wanted.keys() <= spans.keys():
             return np.array([place for key in wanted for place in spans[key]], dtype=np.intp)
         raise unknown_term(text, self.terms)
+
+    def _parser(self) -> Parser:
+        recipe, columns = self._recipe, list(map(str, self.variables))
+        factors = recipe.response_factor, *recipe.factors.values()
+        own = {name for factor in factors for name in factor.expression.constants}
+        used = {key for term in recipe.terms for key in term}
+        lags = Lags(DIRECTIONS.keys() - own, {})
+        lags.dot, lags.admits, lags.periods = columns, lambda f: f.key in used, {**recipe.periods}
+        return Parser(set(columns), lags)
 
     def text_columns(self) -> set[str]:
         """The columns in which text is meant as text, even if it looks like numbers."""
@@ -130,13 +143,22 @@ class Encoding:
         return text
 
     def encode(
-        self, frame: pd.DataFrame, *, response: bool = True, rows: Mask | None = None
+        self,
+        frame: pd.DataFrame,
+        *,
+        response: bool = True,
+        rows: Mask | None = None,
+        shift: Shift | None = None,
     ) -> DesignMatrix:
-        """Evaluate the design on the complete rows of a frame, among those that `rows` allows."""
+        """Evaluate the design on the complete rows of a frame, among those that `rows` allows.
+
+        `shift` is as for `learn`.
+        """
         required = self._required
         if response:
             required = tuple(dict.fromkeys([*self._recipe.response.tree.required(), *required]))
-        return self.encode_rows(CompleteRows(frame, required, rows), response, extrapolation=True)
+        found = CompleteRows(table_of(frame, self, shift), required, rows)
+        return self.encode_rows(found, response, extrapolation=True)
 
     def encode_rows(
         self, rows: CompleteRows, response: bool, extrapolation: bool, probe: bool = False
@@ -220,7 +242,7 @@ def _numbers(rows: CompleteRows, name: str) -> Any:
     if isinstance(value, Coded):
         # Odd cells do not matter in rows that are left out.
         value = replace(value, codes=np.where(rows.complete, value.codes, -1))[:]
-    return numeric(value, f"Column {name!r}, which was numeric in the fit,")[None]
+    return numeric(value, f"Column {spelt(name)!r}, which was numeric in the fit,")[None]
 
 
 def _check_products(layout: Columns, values: Mapping[str, Any], names: Mapping[str, str]) -> None:

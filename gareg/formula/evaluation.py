@@ -11,16 +11,16 @@ from gareg.errors import GaregError, warn
 from gareg.formula import functions
 from gareg.formula.columns import check_size
 from gareg.formula.expressions import ROW_WISE
-from gareg.formula.frames import FrameColumns
+from gareg.formula.frames import ColumnRun, FrameColumns
 from gareg.formula.syntax import MAX_COLUMNS
 from gareg.formula.transforms import TRANSFORMS, State
-from gareg.formula.tree import Expression, Node
+from gareg.formula.tree import Expression, Node, origin, spelt
 from gareg.formula.values import Coded, coded, count_rows, gaps, numeric, take
 from gareg.support.arrays import Floats, Ints, Mask
 
 
 def _subject(node: Node) -> str:
-    return f"Column {node.what!r}" if node.kind == "column" else f"{node.text!r:.80}"
+    return f"Column {node.text!r}" if node.kind == "column" else f"{node.text!r:.80}"
 
 
 def check_defined(value: Any, name: str) -> None:
@@ -200,42 +200,54 @@ def _labels(cells: Any, name: str) -> Coded:
     return coded(cells, repr(name))
 
 
+def _not_finite(runs: Sequence[ColumnRun], n: int) -> list[tuple[int, Floats]]:
+    """The columns that may have a gap or an infinite cell, with their places."""
+    found, ones = [], np.ones(n)
+    # A sum is finite only if every cell is, so clean columns cost one pass and no memory.
+    with np.errstate(all="ignore"):
+        for run in runs:
+            if run.values.dtype.kind == "f":
+                sums = run.values @ ones if run.values.itemsize == 8 else run.values.sum(axis=1)
+                found += [(run.start + i, run.values[i]) for i in (~np.isfinite(sums)).nonzero()[0]]
+    return found
+
+
 class CompleteRows:
     """The rows of a frame that have no gap in the `required` columns.
 
-    `gaps` counts, per column, the allowed rows that it loses. `others` lists the required columns
-    that are not stored as numpy numbers.
+    `gaps` counts, per column, the allowed rows that it loses, and `lost` those that any does. A
+    period that does not exist is no gap. `others` lists the required columns that are not stored
+    as numpy numbers.
     """
 
-    def __init__(self, frame: pd.DataFrame, required: Sequence[str], allowed: Mask | None) -> None:
-        self.table = FrameColumns(frame)
-        self.complete = np.ones(len(frame), bool) if allowed is None else np.array(allowed, bool)
+    def __init__(self, table: FrameColumns, required: Sequence[str], allowed: Mask | None) -> None:
+        self.table = table
+        required, reachable = table.reachable(required)
+        self.complete = np.ones(table.n, bool) if allowed is None else np.array(allowed, bool)
         self.offered = int(np.count_nonzero(self.complete))
         runs, others = self.table.runs(required, np.arange(len(required)))
         self.others = [required[i] for i in others]
-        suspects = list(self.others)
-        ones = np.ones(len(frame))
-        # A sum is finite only if every cell is, so clean columns cost one pass and no memory.
-        with np.errstate(all="ignore"):
-            for run in runs:
-                if run.values.dtype.kind == "f":
-                    sums = run.values @ ones if run.values.itemsize == 8 else run.values.sum(axis=1)
-                    suspects += [required[run.start + i] for i in (~np.isfinite(sums)).nonzero()[0]]
+        suspects = {name: table.read(name) for name in self.others}
+        stored = {required[at]: values for at, values in _not_finite(runs, table.n)}
         self.gaps: dict[str, int] = {}
-        for name in suspects:
-            missing = gaps(self.table.read(name))
+        for name in suspects | stored:
+            missing = np.isnan(stored[name]) if name in stored else table.gaps(name)
             if count := np.count_nonzero(missing if allowed is None else missing & allowed):
-                self.gaps[name] = int(count)
+                label = origin(name)[0]
+                self.gaps[label] = max(int(count), self.gaps.get(label, 0))
                 self.complete &= ~missing
+        self.lost = self.offered - int(np.count_nonzero(self.complete))
+        self.complete &= reachable
         self.n = int(np.count_nonzero(self.complete))
-        self.index = None if self.n == len(frame) else self.complete.nonzero()[0]
+        self.index = None if self.n == table.n else self.complete.nonzero()[0]
         self._values: dict[Node, Any] = {}
-        for name in suspects:
-            value = self.table.read(name)
-            if isinstance(value, np.ndarray) and (count := (np.isinf(value) & self.complete).sum()):
+        for name, value in (suspects | stored).items():
+            if isinstance(value, np.ndarray) and (
+                count := int(np.count_nonzero(np.isinf(value) & self.complete))
+            ):
                 raise GaregError(
-                    f"Column {name!r} is infinite in {count_rows(count)}. To drop those rows, "
-                    "make them gaps with data.replace([np.inf, -np.inf], np.nan)."
+                    f"Column {spelt(name)!r} is infinite in {count_rows(count)}. To drop those "
+                    "rows, make them gaps with data.replace([np.inf, -np.inf], np.nan)."
                 )
 
     def kept(self, value: Any) -> Any:
@@ -248,7 +260,7 @@ class CompleteRows:
         """A column as expressions see it."""
         value = self.kept(self.table.read(name))
         if isinstance(value, Coded):
-            return functions.settle(value, name)
+            return functions.settle(value, spelt(name))
         cells = self.table.cells(name)
         return functions.exact(value, self.kept(cells)) if cells.dtype.kind in "iuO" else value
 

@@ -26,12 +26,18 @@ from gareg.formula.functions import (
     OPERATORS,
 )
 from gareg.formula.idioms import advice
+from gareg.formula.lags import DIRECTIONS
 from gareg.formula.tokens import outermost, split, tokenize, typeset
 from gareg.formula.transforms import CONSTRAIN, STATISTICS, TRANSFORMS
 from gareg.formula.tree import Expression, Node
 
 _FACTORS = ("C", "factor", "as_factor")
-_BUILT_IN = frozenset(["I", "Q", "offset", *_FACTORS, *FUNCTIONS, *TRANSFORMS, *AS_METHODS])
+_BUILT_IN = frozenset(
+    ["I", "Q", "offset", *_FACTORS, *DIRECTIONS, *FUNCTIONS, *TRANSFORMS, *AS_METHODS]
+)
+# These are the user's own code when they are given constants.
+_OF_COLUMNS = frozenset([*STATISTICS, *DIRECTIONS])
+_MAX_STEPS = 10_000
 _CONTRASTS = ("ContrastMatrix", "Diff", "Helmert", "Poly", "Sum", "Treatment")
 _DEFAULTS: dict[str, Any] = {
     **{name: getattr(patsy, name) for name in _CONTRASTS},
@@ -72,6 +78,12 @@ def resolve(
         ) from None
 
 
+def is_own(value: Any) -> bool:
+    """Whether a value is a function that displaces the built-in of its name."""
+    home = getattr(value, "__module__", None) or type(value).__module__
+    return callable(value) and home.partition(".")[0] not in _LIBRARIES
+
+
 def _dotted(node: ast.AST) -> str:
     """The spelling of a name or chain of attributes; empty for anything else."""
     if isinstance(node, ast.Attribute):
@@ -106,8 +118,16 @@ class _Resolver:
             case ast.Call(args=[inner], keywords=[]) if self.built_in(root) == "offset":
                 root, offset = inner, True
         given: dict[str, Any] = {}
-        categorical = False
-        while isinstance(root, ast.Call) and self.built_in(root) in _FACTORS:
+        categorical, ahead = False, 0
+        while isinstance(root, ast.Call) and (name := self.built_in(root)) in (
+            *_FACTORS,
+            "lag",
+            "lead",
+        ):
+            if name in DIRECTIONS:
+                ahead += DIRECTIONS[name] * self.periods(root)
+                root = root.args[0]
+                continue
             slots = (
                 ["data", "contrast", "levels"] if _dotted(root.func) == "C" else ["data", "levels"]
             )
@@ -123,6 +143,7 @@ class _Resolver:
             if tree.columns():
                 raise self.error("it has the same value in every row. Remove it.")
             raise self.not_a_column(next((n.id for n in self.values(root)), tree.text))
+        tree = tree.moved(ahead) if ahead else tree
         chosen = {key: self.compute(value) for key, value in given.items() if self.saved is None}
         contrast = chosen.get("contrast")
         kind: Any = type(contrast)
@@ -156,9 +177,7 @@ class _Resolver:
             return ""
         if self.saved is not None:
             return "" if typed in self.saved else name
-        own = self.namespace.get(typed) if name not in ("C", "I", "Q") else None
-        home = getattr(own, "__module__", None) or type(own).__module__
-        return "" if callable(own) and home.partition(".")[0] not in _LIBRARIES else name
+        return "" if name not in ("C", "I", "Q") and is_own(self.namespace.get(typed)) else name
 
     def values(self, node: ast.AST) -> Iterator[ast.Name]:
         """The names in value position."""
@@ -279,7 +298,7 @@ class _Resolver:
                 return self.make("operator", type(sign).__name__, node, self.node(operand))
             case ast.BoolOp(joint, items):
                 return self.make("operator", type(joint).__name__, node, *map(self.node, items))
-            case ast.Call() if (name := self.built_in(node)) and name not in STATISTICS:
+            case ast.Call() if (name := self.built_in(node)) and name not in _OF_COLUMNS:
                 return self.call(name, node)
         if not self.uses_columns(node):
             return self.constant(node)
@@ -350,6 +369,8 @@ class _Resolver:
             if label not in self.columns:
                 raise unknown_column(label, self.columns)
             return Node("column", label, label, varies=True)
+        if name in DIRECTIONS:
+            return self.in_time(name, call, args[0])
         if name in AS_METHODS:
             return self.method(AS_METHODS[name], call, *args, **options)
         constraints = args[5] if name in ("cr", "cc") and args[5:] else options.get("constraints")
@@ -361,6 +382,24 @@ class _Resolver:
         if constraints is None or name not in ("cr", "cc", "te"):
             return node
         return self.transform(CONSTRAIN, f"{node.text}, constrained", [node, constraints], {})
+
+    def periods(self, call: ast.Call) -> int:
+        """How far a time operator shifts. The parser has written that out as one number."""
+        match call:
+            case ast.Call(args=[_], keywords=[]):
+                return 1
+            case ast.Call(args=[_, ast.Constant(int(periods))], keywords=[]):
+                return periods
+        raise self.error("a time operator takes a column and a number, as in lag(x, 2).")
+
+    def in_time(self, name: str, call: ast.Call, operand: Node) -> Node:
+        if not operand.varies or operand.kind == "list":
+            raise self.error(f"{name}() takes a column as its first argument.")
+        if name != "diff":
+            return operand.moved(DIRECTIONS[name] * self.periods(call))
+        if sum(1 for _ in operand.walk()) > _MAX_STEPS:  # Each difference doubles the tree.
+            raise RecursionError
+        return self.make("operator", "Sub", call, operand, operand.moved(-self.periods(call)))
 
     def transform(self, name: str, text: str, args: list[Node], options: dict[str, Node]) -> Node:
         if not args[0].varies or args[0].kind == "list":

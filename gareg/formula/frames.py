@@ -11,7 +11,8 @@ import numpy as np
 import pandas as pd
 
 from gareg.errors import GaregError
-from gareg.formula.values import cells_of, quote, read
+from gareg.formula.tree import spelt
+from gareg.formula.values import cells_of, gaps, quote, read
 from gareg.support.arrays import Ints, Mask
 
 
@@ -127,7 +128,9 @@ class Headers:
         self.labels += levels
         self.names += map(str, levels)
         self.position = dict(zip(self.names, range(len(self.names)), strict=True))
-        counts = Counter(self.names if len(self.position) < len(self.names) else ())
+        counts: Mapping[str, int] = (
+            Counter(self.names) if len(self.position) < len(self.names) else {}
+        )
         self._repeated = {name for name, count in counts.items() if count > 1}
 
     def locate(self, names: Sequence[str], context: str = "") -> list[int]:
@@ -201,8 +204,16 @@ class FrameColumns:
     def read(self, name: str) -> Any:
         """A column as `values.read` gives it."""
         if name not in self._read:
-            self._read[name] = read(self.cells(name), f"Column {name!r}")
+            self._read[name] = read(self.cells(name), f"Column {spelt(name)!r}")
         return self._read[name]
+
+    def gaps(self, name: str) -> Mask:
+        """Where a column's cell is missing."""
+        return gaps(self.read(name))
+
+    def reachable(self, names: Sequence[str]) -> tuple[Sequence[str], Mask | bool]:
+        """The columns among some required names, and the rows for which their periods exist."""
+        return names, True
 
     def runs(self, names: Sequence[str], places: Ints) -> tuple[list[ColumnRun], list[int]]:
         """Views of the columns held as numpy numbers, and the indices of the other names.

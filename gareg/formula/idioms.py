@@ -16,6 +16,9 @@ _CALLS = {
     "as.logical": "I(x != 0)",
     "cut": "pd.cut(x, [0, 10, 20]), with your own edges",
     "s": "bs(x, 5) or ns(x, 4)",
+    "l L": "lag(x, 1:4)",
+    "f F": "lead(x, 1)",
+    "d D": "diff(x)",
     "i": "C(f) for i(f), and C(f, Treatment(2003)):x for i(f, x, ref=2003)",
 }
 CALLS = {name: ours for names, ours in _CALLS.items() for name in names.split()}
@@ -27,7 +30,7 @@ _SIGNS = {
     "||": "I((a > 0) | (b > 0))",
     "!": "I(~(a > 0))",
 }
-_STATA = re.compile(r"(i|c|ib\d+|[LDFldf]\d*)\.(\w+)")
+_STATA = re.compile(r"(i|c|ib\d+|(?:[LDFSldfs]\d{0,3}){1,3})\.(\w+)")
 
 
 def advice(term: str, columns: Collection[str], namespace: Mapping[str, Any]) -> str | None:
@@ -37,7 +40,9 @@ def advice(term: str, columns: Collection[str], namespace: Mapping[str, Any]) ->
         if after == "(" and token in CALLS and not callable(namespace.get(token)):
             return f"gareg has no {token}(). Write {CALLS[token]}."
         stata = _STATA.fullmatch(token)
-        if stata and stata[2] in columns and token not in columns and stata[1] not in columns:
+        if not stata or token in columns or stata[1] in columns or stata[2] not in columns:
+            continue
+        if not hasattr(namespace.get(stata[1]), stata[2]):  # As in df.x, with a frame df.
             return f"{token} is Stata's spelling. Write {_from_stata(*stata.groups())}."
     text = "".join(tokens).replace("!=", "")
     signs = [sign for sign in _SIGNS if sign in text]
@@ -47,4 +52,10 @@ def advice(term: str, columns: Collection[str], namespace: Mapping[str, Any]) ->
 def _from_stata(prefix: str, name: str) -> str:
     if prefix.startswith("ib"):
         return f"C({name}, Treatment({prefix[2:]}))"
-    return {"i": f"C({name})", "c": name}.get(prefix, "it as a column of the data first")
+    for letter, count in reversed(re.findall(r"([LDFS])(\d*)", prefix.upper())):
+        if letter == "D":  # D2 differences twice, and S2 once over two periods.
+            name = "diff(" * int(count or 1) + name + ")" * int(count or 1)
+        else:
+            function = {"L": "lag", "F": "lead", "S": "diff"}[letter]
+            name = f"{function}({name}, {count})" if count else f"{function}({name})"
+    return f"C({name})" if prefix == "i" else name

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import chain
 from types import MappingProxyType
 from typing import Any
 
@@ -14,16 +15,18 @@ from gareg.errors import GaregError, warn
 from gareg.formula.columns import Factor, check_size, codings
 from gareg.formula.design import Encoding, response_values
 from gareg.formula.evaluation import CompleteRows, Evaluator
+from gareg.formula.frames import FrameColumns
 from gareg.formula.levels import Seen, merge_levels, warn_of_spellings
 from gareg.formula.matrix import DesignMatrix
 from gareg.formula.parsing import Formula
 from gareg.formula.role_columns import RoleLayout
 from gareg.formula.saving import Specification
+from gareg.formula.shifts import Shift, no_periods, table_of
 from gareg.formula.structure import signature
 from gareg.formula.summaries import Spread, Tally
 from gareg.formula.syntax import MAX_COLUMNS
 from gareg.formula.transforms import TRANSFORMS, State
-from gareg.formula.tree import Expression, Node
+from gareg.formula.tree import Expression, Node, origin
 from gareg.formula.values import Coded, coded, date_error, quote, take
 from gareg.support.arrays import Mask
 from gareg.support.checks import lookup
@@ -37,6 +40,7 @@ class _Survey:
 
     n: int
     offered: int
+    lost: int
     gaps: Mapping[str, int]
     seen: dict[str, Seen] = field(default_factory=dict)
     summaries: dict[str, Any] = field(default_factory=dict)
@@ -56,14 +60,14 @@ class _Task:
     first: bool
 
     def on_frame(self, required: Sequence[str], frame: pd.DataFrame) -> _Survey:
-        survey = self.on_rows(CompleteRows(frame, required, None), None)
+        survey = self.on_rows(CompleteRows(FrameColumns(frame), required, None), None)
         for text, summary in survey.summaries.items():
             if isinstance(summary, Tally):  # What leaves a partition must not grow with its rows.
                 survey.summaries[text] = summary.pooled()
         return survey
 
     def on_rows(self, rows: CompleteRows, states_from: Mask | None) -> _Survey:
-        survey = _Survey(rows.n, rows.offered, rows.gaps)
+        survey = _Survey(rows.n, rows.offered, rows.lost, rows.gaps)
         if not rows.n:
             return survey
         formula = self.formula
@@ -76,7 +80,7 @@ class _Task:
                     factors[name] = Expression.of_column(name, formula.names.get(name, name))
         if self.first and not (formula.labelled or formula.response.tree.transforms()):
             present = rows.table.headers.position
-            if all(name in present for name in formula.response.tree.columns()):
+            if all(origin(name)[0] in present for name in formula.response.tree.columns()):
                 response_values(formula.response, rows, evaluator)
         for key, expression in factors.items():
             value = rows.factor(expression, evaluator, expression.categorical)
@@ -141,7 +145,7 @@ def _by_column(gaps: Counter[str]) -> str:
 def _warn_of_gaps(surveys: Sequence[_Survey], others: Mapping[str, int], excluded: int) -> None:
     """Warn if gaps drop most rows. Those in `others` are among the `excluded` rows."""
     earlier = min(sum(others.values()), excluded)
-    lost = earlier + sum(survey.offered - survey.n for survey in surveys)
+    lost = earlier + sum(survey.lost for survey in surveys)
     total = earlier + sum(survey.offered for survey in surveys)
     if 2 * lost > total:
         gaps = sum((Counter(survey.gaps) for survey in surveys), +Counter(others))
@@ -152,16 +156,23 @@ def _warn_of_gaps(surveys: Sequence[_Survey], others: Mapping[str, int], exclude
 
 
 def _check_gaps(surveys: Sequence[_Survey], strict: bool) -> None:
-    gaps = sum((Counter(survey.gaps) for survey in surveys), Counter[str]())
-    n, offered = sum(s.n for s in surveys), sum(s.offered for s in surveys)
-    if n and not (strict and gaps):
+    n, lost = sum(s.n for s in surveys), sum(s.lost for s in surveys)
+    if n and not (strict and lost):
         return
+    gaps = sum((Counter(survey.gaps) for survey in surveys), Counter[str]())
+    offered = sum(survey.offered for survey in surveys)
     if not offered:
         raise GaregError("The data has no rows to fit. Check how it was read or filtered.")
     counts = _by_column(gaps)
+    if not n and lost < offered:
+        raise GaregError(
+            f"None of the {offered:,} rows is complete and has all the periods that the lags and "
+            "leads need. Check time= and panel=, or use fewer periods."
+            + (f" Missing values per column: {counts}." if gaps else "")
+        )
     if n:
         raise GaregError(
-            f"{offered - n:,} of {offered:,} rows have missing values ({counts}). Fill them, or "
+            f"{lost:,} of {offered:,} rows have missing values ({counts}). Fill them, or "
             "pass missing='drop'."
         )
     raise GaregError(
@@ -178,7 +189,9 @@ class _Learner:
     ) -> None:
         self.formula, self.scan, self.strict = formula, scan, lookup("missing", missing, _MISSING)
         trees = [formula.response.tree, *(e.tree for e in formula.expressions.values())]
-        self.unlearned = {node.text: node for tree in trees for node in tree.transforms()}
+        # A transform has one state at all its lags, which is learned at the nearest.
+        nodes = sorted(chain(*map(Node.transforms, trees)), key=lambda node: -abs(node.periods))
+        self.unlearned = {node.text: node for node in nodes}
         self.unseen = dict(formula.expressions)
         if formula.labelled:
             self.unseen[formula.response_key] = formula.response
@@ -247,6 +260,7 @@ class _Learner:
             formula.variables,
             self.states,
             _outcomes(response) if response and response.levels else (),
+            formula.periods,
         )
         if formula.roles is None:
             design = Encoding.of(recipe, recipe.arrange(n))
@@ -284,7 +298,12 @@ def _factor(formula: Formula, key: str, parts: Sequence[Seen], n: int) -> Factor
 
 
 def complete_rows(
-    formula: Formula, frame: pd.DataFrame, *, missing: str = "drop", rows: Mask | None = None
+    formula: Formula,
+    frame: pd.DataFrame,
+    *,
+    missing: str = "drop",
+    rows: Mask | None = None,
+    shift: Shift | None = None,
 ) -> Mask:
     """The rows that `learn` would use.
 
@@ -296,8 +315,8 @@ def complete_rows(
     array([ True, False,  True])
     """
     strict = lookup("missing", missing, _MISSING)
-    found = CompleteRows(frame, formula.required, rows)
-    _check_gaps([_Survey(found.n, found.offered, found.gaps)], strict)
+    found = CompleteRows(table_of(frame, formula, shift), formula.required, rows)
+    _check_gaps([_Survey(found.n, found.offered, found.lost, found.gaps)], strict)
     return found.complete
 
 
@@ -309,6 +328,7 @@ def learn(
     rows: Mask | None = None,
     states_from: Mask | None = None,
     other_gaps: Mapping[str, int] = MappingProxyType({}),
+    shift: Shift | None = None,
 ) -> tuple[Encoding, DesignMatrix]:
     """Learn a design from the complete rows of a frame, and evaluate it on them.
 
@@ -325,6 +345,9 @@ def learn(
     other_gaps
         By column, the rows that `rows` excludes for a gap outside the formula. With the formula's
         gaps among `rows`, they count towards the warning that most rows are lost.
+    shift
+        ``shift(k)`` gives for each row the position of its unit's row k periods later, or -1.
+        Shifted values come from the whole frame. A row that lacks a period is simply left out.
 
     Examples
     --------
@@ -335,7 +358,7 @@ def learn(
     array([[-1.,  1.],
            [ 1.,  4.]])
     """
-    found = CompleteRows(frame, formula.required, rows)
+    found = CompleteRows(table_of(frame, formula, shift), formula.required, rows)
     learner = _Learner(formula, lambda task: [task.on_rows(found, states_from)], missing)
     _warn_of_gaps(learner.first, other_gaps, len(frame) - found.offered)
     design = learner.encoding()
@@ -377,6 +400,8 @@ def learn_parts(
     >>> design.columns, counts
     (('g[T.b]', 'g[T.c]'), [2, 2])
     """
+    if formula.shifted:
+        raise no_periods()
     assumed = set(map(str, assume_complete))
     names = dict.fromkeys([*formula.required, *map(str, required)])
     read = [name for name in names if name not in assumed]

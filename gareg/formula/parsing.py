@@ -12,16 +12,19 @@ from gareg.errors import GaregError
 from gareg.formula.absorbing import split_absorbed
 from gareg.formula.centring import to_average
 from gareg.formula.dependence import essence
-from gareg.formula.expressions import resolve
+from gareg.formula.expressions import is_own, resolve
 from gareg.formula.frames import Headers
+from gareg.formula.lags import DIRECTIONS, Lags, Spelling
 from gareg.formula.roles import INSTRUMENT, Listing, Roles, TermRoles, assign
-from gareg.formula.syntax import CODE, Parser, Term, Terms
-from gareg.formula.tree import Expression, Node
+from gareg.formula.shifts import Reach, reach
+from gareg.formula.syntax import Parser, Term, Terms
+from gareg.formula.tokens import CODE
+from gareg.formula.tree import ANY_ROW, Expression, Node, origin, spelt
 from gareg.formula.values import quote
 
 
 @dataclass(frozen=True, eq=False)
-class Formula:
+class Formula(Reach):
     """A formula's terms, as keys of factors, before any row is read.
 
     Attributes
@@ -40,6 +43,8 @@ class Formula:
         The columns named as terms; any other came through '.'.
     averaged
         By factor, the parts whose means centring may need.
+    periods
+        The values of the time operators' periods, by how they were typed.
     """
 
     text: str
@@ -56,6 +61,7 @@ class Formula:
     required: tuple[str, ...]
     roles: TermRoles | None
     averaged: Mapping[str, list[Node]]
+    periods: Mapping[str, list[int]]
 
     def text_columns(self) -> set[str]:
         """The columns in which text is meant as text, even if it looks like numbers."""
@@ -138,7 +144,7 @@ def parse(
     named = assign(roles, parser, treatments, instruments, terms) if roles else None
     expressions, bare = reader.settle(terms)
     _check_predictors(response, bare, expressions)
-    if named and {".", "..."}.intersection(right):
+    if named and parser.dotted:
         named.notes.extend(reader.left_out(terms, named.terms))
 
     averaged = reader.averaged(terms) if named and named.centred else {}
@@ -163,6 +169,8 @@ def parse(
         required=tuple(required),
         roles=named,
         averaged=averaged,
+        periods=parser.lags.periods,
+        **reach(response, expressions.values(), terms.values(), parser.names),
     )
 
 
@@ -171,20 +179,23 @@ class _Reader:
 
     def __init__(self, headers: Headers, namespace: Mapping[str, Any]) -> None:
         self.headers, self.namespace = headers, namespace
-        self.parser = Parser(headers.position)
+        operators = [name for name in DIRECTIONS if not is_own(namespace.get(name))]
+        self.parser = Parser(headers.position, Lags(operators, namespace))
         self.resolved: dict[str, Expression] = {}
         self.skipped: list[str] = []
 
     def expression(self, key: str) -> Expression:
         name = self.parser.names.get(key, key)
         if not key.startswith(CODE):
-            self.headers.locate([key])
+            self.headers.locate([origin(key)[0]])
             return Expression.of_column(key, name)
         if key not in self.resolved:
             self.resolved[key] = resolve(name, key[1:], self.headers.position, self.namespace)
         return self.resolved[key]
 
     def labels(self, names: Iterable[str]) -> tuple[Any, ...]:
+        if self.parser.lags.used:
+            names = dict.fromkeys(label for label, _ in map(origin, names) if label != ANY_ROW)
         return tuple(map(self.headers.labels.__getitem__, self.headers.locate(list(names))))
 
     def set_dot(
@@ -194,17 +205,31 @@ class _Reader:
         others = [self.expression(key) for term in added for key in term]
         if any(factor.offset for factor in others):
             raise GaregError("An offset has no effect to estimate. Put it in the formula alone.")
-        if "offset" in right:
-            self.parser.dot = []
-            keys = chain.from_iterable(self.parser.read(right).terms.values())
-            others += [factor for factor in map(self.expression, keys) if factor.offset]
-        excluded = {*map(str, exclude), *response.tree.columns()}
+        taken = {name for factor in others for name in factor.tree.columns()}
+        taken |= {origin(name)[0] for name in taken}
+        outcomes = [origin(name) for name in response.tree.columns()]
+        own, latest = {label for label, _ in outcomes}, max(ahead for _, ahead in outcomes)
+        excluded = set(map(str, exclude)) | (self.in_offsets(right) - own)
         columns = [
             name for name in self.headers.names[: self.headers.width] if name not in excluded
         ]
-        taken = {name for factor in others for name in factor.tree.columns()}
-        self.skipped = list(filter(taken.__contains__, columns)) if taken else []
-        self.parser.dot = [name for name in columns if name not in taken] if taken else columns
+        hidden = own | taken
+        self.skipped = list(filter((taken - own).__contains__, columns)) if taken else []
+        self.parser.dot = [name for name in columns if name not in hidden]
+
+        def admits(factor: Spelling) -> bool:
+            """Inside a time operator, '.' also has the other periods of the hidden columns."""
+            label, ahead = origin(factor.latest or "")
+            return factor.latest not in taken and (label not in own or ahead < latest)
+
+        self.parser.lags.dot, self.parser.lags.admits = columns, admits
+
+    def in_offsets(self, right: list[str]) -> set[str]:
+        if "offset" not in right:
+            return set()
+        self.parser.dot = self.parser.lags.dot = []
+        factors = map(self.expression, chain(*self.parser.read(right).terms.values()))
+        return {origin(name)[0] for e in factors if e.offset for name in e.tree.columns()}
 
     def left_out(self, terms: Terms, roles: Mapping[Any, str]) -> list[str]:
         """A note on parts of treatments and instruments that '.' skipped and no term controls."""
@@ -243,7 +268,7 @@ class _Reader:
         """The expressions and the bare columns in use. Offsets and repeats leave `terms`."""
         parser = self.parser
         # Removed terms are checked too: a misspelt one would silently stay in the model.
-        self.headers.locate(sorted(parser.typed.difference(self.headers.position)))
+        self.labels(sorted(parser.typed.difference(self.headers.position)))
         expressions = {key: self.expression(key) for key in parser.names if key.startswith(CODE)}
         for key, factor in expressions.items():
             bare = factor.tree.what if factor.tree.kind == "column" else None
@@ -272,11 +297,11 @@ def _check_predictors(
     # Part of a response may be a predictor, as when growth is regressed on its starting level.
     repeats = [e.name for e in expressions.values() if set(outcomes) <= set(e.tree.columns())]
     if len(outcomes) == 1 and outcomes[0] in used:
-        repeats += outcomes
+        repeats.append(spelt(outcomes[0]))
     if repeats:
         raise GaregError(
             f"The response {response.name!r} is on both sides of the formula, in {repeats[0]!r}. "
-            "Remove that term; for a lag, compute it as a column of the data first."
+            "Remove that term; for an earlier period, write lag(y)."
         )
     if "Intercept" in used:
         raise GaregError(

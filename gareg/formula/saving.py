@@ -13,10 +13,10 @@ import pandas as pd
 from gareg.errors import GaregError
 from gareg.formula.columns import Coding, Columns, Factor, arrange, dummies
 from gareg.formula.expressions import resolve
-from gareg.formula.syntax import CODE, MAX_COLUMNS, Term
-from gareg.formula.tokens import python_code, tokenize
+from gareg.formula.syntax import MAX_COLUMNS, Term
+from gareg.formula.tokens import CODE, python_code, tokenize
 from gareg.formula.transforms import TRANSFORMS, State
-from gareg.formula.tree import Expression
+from gareg.formula.tree import Expression, origin, shifted
 from gareg.formula.values import plain
 
 
@@ -35,6 +35,7 @@ class Specification:
     states: Mapping[str, State]
     # The labels of the response that count as 0 and as 1, if it has any.
     outcomes: tuple[Any, ...]
+    periods: Mapping[str, list[int]]
 
     @property
     def response_factor(self) -> Factor:
@@ -121,6 +122,18 @@ def _floats(data: Any) -> Any:
     return array
 
 
+def _spelling(key: str, name: str) -> dict[str, Any]:
+    """A factor's name and what it computes, without what the other implies."""
+    if key.startswith(CODE):
+        return {"name": name} | ({} if key[1:] == name else {"code": key[1:]})
+    label, ahead = origin(key)
+    return (
+        {"column": label}
+        | ({"ahead": ahead} if ahead else {})
+        | ({} if key == name else {"name": name})
+    )
+
+
 def to_json(recipe: Specification) -> dict[str, Any]:
     """A recipe as JSON. Terms refer to factors by position, and expressions are kept as typed."""
     keys = list(dict.fromkeys(chain([recipe.response_key], *recipe.terms, recipe.factors)))
@@ -128,9 +141,7 @@ def to_json(recipe: Specification) -> dict[str, Any]:
 
     def describe(key: str) -> Any:
         factor = Factor(recipe.response) if key == keys[0] else recipe.factors.get(key)
-        entry: dict[str, Any] = {} if key.startswith(CODE) else {"column": key}
-        if key in recipe.names:
-            entry["name"] = recipe.names[key]
+        entry = _spelling(key, recipe.names.get(key, key))
         if factor is None:
             return entry
         entry["constants"] = {k: pack(v) for k, v in factor.expression.constants.items()}
@@ -163,14 +174,15 @@ def from_json(state: Any, functions: Mapping[str, Callable[..., Any]]) -> Specif
     keys, names, factors = [], {}, {}
     for entry in state["factors"]:
         if "column" in entry:
-            key = _checked(entry["column"], str)
+            label = _checked(entry["column"], str)
+            key = shifted(label, _checked(entry.get("ahead", 0), int))
             name = _checked(entry.get("name", key), str)
-            if key not in columns:
-                raise ValueError(f"{key!r:.40} is not among its variables")
+            if label not in columns:
+                raise ValueError(f"{label!r:.40} is not among its variables")
             expression = Expression.of_column(key, name)
         else:
             name = _checked(entry["name"], str)
-            key = CODE + python_code(tokenize(name), columns)
+            key = CODE + (entry.get("code") or python_code(tokenize(name), columns))
             saved = {text: unpack(value) for text, value in entry["constants"].items()}
             expression = resolve(name, key.removeprefix(CODE), columns, functions, saved)
         keys.append(key)
@@ -200,6 +212,7 @@ def from_json(state: Any, functions: Mapping[str, Callable[..., Any]]) -> Specif
         variables,
         states,
         outcomes,
+        {},
     )
 
 

@@ -23,7 +23,8 @@ def signature(node: Node) -> Hashable:
     if node.kind == "constant":
         return ("constant", node.what if isinstance(node.what, int | float | str) else node.text)
     options = frozenset((key, signature(option)) for key, option in node.options.items())
-    return (step(node) or repr(node.what), options, *map(signature, node.args))
+    learned_at = node.periods if node.kind == "transform" else 0
+    return (step(node) or repr(node.what), learned_at, options, *map(signature, node.args))
 
 
 def operands(node: Node) -> list[Node]:

@@ -14,13 +14,15 @@ from itertools import chain, combinations
 from typing import Any
 
 from gareg.errors import GaregError
+from gareg.formula.lags import Lags, Spelling
 from gareg.formula.tokens import (
+    CODE,
     END,
+    is_list,
     is_number,
     is_string,
     outermost,
     python_code,
-    split,
     tokenize,
     typeset,
     unwrapped,
@@ -28,8 +30,6 @@ from gareg.formula.tokens import (
 
 MAX_COLUMNS = 200_000
 
-# A factor's key is the label of a column, or this mark followed by an expression's code.
-CODE = "\0"
 Term = tuple[str, ...]
 Terms = dict[Any, Term]
 
@@ -74,14 +74,15 @@ class Parser:
     """Reads formulas against one set of columns.
 
     `names` collects how each factor other than a bare label was typed, `typed` the labels that
-    were typed as terms, and `dot` is what '.' stands for.
+    were typed as terms, and `dot` is what '.' stands for; `dotted` says that it was typed.
     """
 
-    def __init__(self, columns: Collection[str]) -> None:
-        self.columns = columns
+    def __init__(self, columns: Collection[str], lags: Lags) -> None:
+        self.columns, self.lags = columns, lags
         self.names: dict[str, str] = {}
         self.typed: set[str] = set()
         self.dot: Sequence[str] | None = None
+        self.dotted = False
         self._tokens = [END]
         self._at = 0
 
@@ -106,15 +107,14 @@ class Parser:
         """The key of the left side, which is arithmetic as in R, unless it lists columns."""
         tokens = unwrapped(tokens)
         outer = {token for _, token in outermost(tokens)}
-        summands = [part for part in split(tokens, "+") if part and not is_number("".join(part))]
-        listed = len(summands) > 1 and "-" not in outer
-        if listed or not summands or outer & {":", *_FOREIGN} or tokens in (["."], ["..."]):
+        self._tokens, self._at = tokens, 0
+        other = is_list(tokens) or outer & {":", *_FOREIGN} or tokens in ([], ["."], ["..."])
+        if other or len(keys := self._factors(tokens)) != 1:
             raise GaregError(
                 f"The formula needs exactly one response, not {typeset(tokens)!r:.80}. Fit each "
                 "response on its own, or put arithmetic inside I(), as in 'I(y1 + y2) ~ x'."
             )
-        self._tokens, self._at = tokens, 0
-        return self._factor(tokens)
+        return keys[0]
 
     def read(self, source: str | list[str]) -> Sum:
         """The terms of one side of a formula."""
@@ -274,9 +274,9 @@ class Parser:
         if tokens in (["."], ["..."]):
             if self.dot is None:
                 raise self._error("'.' stands for predictors only. Name the column.")
+            self.dotted = True
             return Sum(dict(zip(self.dot, zip(self.dot), strict=True)))
-        key = self._factor(tokens)
-        return Sum({key: (key,)})
+        return Sum({key: (key,) for key in self._factors(tokens)})
 
     def _expression(self) -> list[str]:
         start, depth = self._at, 0
@@ -291,7 +291,25 @@ class Parser:
             raise self._error("A term is missing. A formula reads 'y ~ a + b:c', or 'y ~ 1'.")
         return self._tokens[start : self._at]
 
-    def _factor(self, tokens: list[str]) -> str:
+    def _factors(self, tokens: list[str]) -> list[str]:
+        """The keys that an expression stands for: one, unless it has a range of periods."""
+        if len(tokens) == 1 or self.lags.operators.isdisjoint(tokens):
+            key = self._key(tokens)
+            plain = tokens in ([key], [f"`{key}`"])
+            found = [Spelling(key, key if plain else typeset(tokens))]
+        else:
+            # lag(x, 0) is x, and does not rename it once it has been typed.
+            found = self.lags.factors(tokens, self._key)
+            found = [s._replace(name=s.key) if s.key in self.typed else s for s in found]
+        for key, name, dotted in (*found, *self.lags.removed):
+            if name != key:
+                self.names.setdefault(key, name)
+            if not (key.startswith(CODE) or dotted):
+                self.typed.add(key)
+        self.lags.removed.clear()
+        return [spelling.key for spelling in found]
+
+    def _key(self, tokens: list[str]) -> str:
         first = tokens[0]
         if len(tokens) == 1 and is_number(first):
             raise self._error(
@@ -299,20 +317,15 @@ class Parser:
                 f"and write a column of that name as `{first}`."
             )
         if len(tokens) == 1 and first[0] == "`" and len(first) > 1:
-            key = first[1:-1]
-        elif len(tokens) == 1 and first in self.columns:
-            key = first
-        else:
-            try:
-                quoted = len(tokens) == 4 and tokens[:2] == ["Q", "("] and is_string(tokens[2])
-                code = python_code(tokens, self.columns)
-                key = str(ast.literal_eval(tokens[2])) if quoted else CODE + code
-            except (SyntaxError, ValueError) as error:
-                raise self._error(f"A quoted text is malformed ({error}).") from error
-            self.names.setdefault(key, typeset(tokens))
-        if not key.startswith(CODE):
-            self.typed.add(key)
-        return key
+            return first[1:-1]
+        if len(tokens) == 1 and first in self.columns:
+            return first
+        try:
+            if len(tokens) == 4 and tokens[:2] == ["Q", "("] and is_string(tokens[2]):
+                return str(ast.literal_eval(tokens[2]))
+            return CODE + python_code(tokens, self.columns)
+        except (SyntaxError, ValueError) as error:
+            raise self._error(f"A quoted text is malformed ({error}).") from error
 
 
 def _extend(terms: Terms, more: Terms) -> None:

@@ -20,6 +20,8 @@ tokenize = TOKEN.findall
 is_string = re.compile(_STRING).fullmatch
 is_number = re.compile(_NUMBER).fullmatch
 _is_word = re.compile(rf"{_LETTER}|\.\d|[`'\"].").match
+# A factor's key is the label of a column, or this mark followed by an expression's code.
+CODE = "\0"
 END = ""
 
 
@@ -37,6 +39,12 @@ def split(tokens: list[str], *separators: str) -> list[list[str]]:
     """The pieces between the separators that no bracket encloses."""
     edges = [-1, *(at for at, token in outermost(tokens) if token in separators), len(tokens)]
     return [tokens[before + 1 : after] for before, after in pairwise(edges)]
+
+
+def is_list(tokens: list[str]) -> bool:
+    """Whether an expression only joins several things by '+', and so reads as a list of terms."""
+    summands = [part for part in split(tokens, "+") if part and not is_number("".join(part))]
+    return len(summands) > 1 and len(split(tokens, "-")) == 1
 
 
 def unwrapped(tokens: list[str]) -> list[str]:

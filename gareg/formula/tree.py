@@ -1,10 +1,35 @@
 """A factor's expression as a tree of plain steps."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from gareg.formula.functions import GAP_READERS
+
+# A column at another period is named by this mark, the periods ahead, the mark and its label.
+SHIFT = "\1"
+# The label of a column that has a value wherever there is a row.
+ANY_ROW = "\2"
+
+
+def origin(name: str) -> tuple[str, int]:
+    """A column's label, and how many periods later it is read."""
+    if not name.startswith(SHIFT):
+        return name, 0
+    _, periods, label = name.split(SHIFT, 2)
+    return label, int(periods)
+
+
+def shifted(name: str, periods: int) -> str:
+    """The name of a column, some periods later."""
+    label, ahead = origin(name)
+    return f"{SHIFT}{ahead + periods}{SHIFT}{label}" if ahead + periods else label
+
+
+def spelt(name: str) -> str:
+    """A column's name, for a message."""
+    label, ahead = origin(name)
+    return f"{'lead' if ahead > 0 else 'lag'}({label}, {abs(ahead)})" if ahead else label
 
 
 @dataclass(frozen=True, eq=False)
@@ -13,6 +38,7 @@ class Node:
 
     `kind` is "column", "constant", "list", "operator", "function", "method", "pick" (a column of
     a basis), "transform", or "own" (the user's function). `what` is the name, value or function.
+    `periods` is how far the time operators around it have moved it.
     """
 
     kind: str
@@ -21,6 +47,15 @@ class Node:
     varies: bool = False
     args: tuple["Node", ...] = ()
     options: Mapping[str, "Node"] = field(default_factory=dict)
+    periods: int = 0
+
+    def moved(self, periods: int) -> "Node":
+        """The same function of the columns some periods later, sharing any learned state."""
+        if self.kind == "column":
+            return replace(self, what=(name := shifted(self.what, periods)), text=spelt(name))
+        args = tuple(arg.moved(periods) for arg in self.args)
+        options = {key: option.moved(periods) for key, option in self.options.items()}
+        return replace(self, args=args, options=options, periods=self.periods + periods)
 
     def walk(self) -> Iterator["Node"]:
         """This node and all below it."""
@@ -32,17 +67,23 @@ class Node:
 
     def columns(self) -> list[str]:
         """The columns that it reads."""
+        if self.kind == "column":
+            return [self.what]
         return list(dict.fromkeys(node.what for node in self.walk() if node.kind == "column"))
 
     def required(self) -> list[str]:
         """The columns in which a gap leaves the row without a value."""
+        if self.kind == "column":
+            return [self.what]
         readers = [
-            node.args[0]
+            node
             for node in self.walk()
             if node.kind in ("function", "method") and node.what in GAP_READERS and node.args
         ]
-        handled = {name for node in readers for name in node.columns()}
-        return [name for name in self.columns() if name not in handled]
+        handled = {name for node in readers for name in node.args[0].columns()}
+        # lag(x.fillna(0)) fills a gap in the earlier row, but needs that row.
+        rows = [shifted(ANY_ROW, node.periods) for node in readers if node.periods]
+        return [name for name in self.columns() if name not in handled] + rows
 
     def takes_text(self) -> bool:
         """Whether some step may need its columns to be text."""
@@ -72,4 +113,4 @@ class Expression:
 
     @classmethod
     def of_column(cls, label: str, name: str) -> "Expression":
-        return cls(name, Node("column", label, label, varies=True))
+        return cls(name, Node("column", label, spelt(label), varies=True))

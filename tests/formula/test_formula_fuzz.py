@@ -18,6 +18,7 @@ pytestmark = pytest.mark.filterwarnings(
 
 PIECES = [
     *"xzkghby01.~+-*/:^()[]{},'\"`|#=<>&%@!;\\ \n\0é",
+    *["lag(", "diff(", "lead(x,", "offset(", "1:2"],
     *["**", "...", "2", "1e999", "9**9**9", "I(", "C(", "Q(", "bs(", "np.", "log(", "lambda", "if"],
 ]
 LEAVES = [*"xzkghb" * 3, "0", "2", "-1", "0.5", "1e300", "'north'", "None", "[1, 2]", "True", "np"]
@@ -31,6 +32,7 @@ SHAPES = [
     *(f"({{}}).{m}" for m in ("dt.year", "str.len()", "astype(str)", "median()", "isna()", "T")),
     *(f"({{}}).{m}({{}})" for m in ("isin", "fillna", "map", "quantile", "clip", "astype")),
     "np.where({}, {}, {})",
+    "offset({})",
     "bs({}, knots={})",
     "C({}, levels={})",
     "C({}, Treatment({}))",

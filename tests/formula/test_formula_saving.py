@@ -144,12 +144,15 @@ def test_own_functions_must_be_passed_by_name(term, name):
         "x.__class__",
         "C(x, open(PATH, 'w'), 1, 2)",
         "np.exp(x, x)",
+        "lag(x, len(open(PATH, 'w').name))",
     ],
 )
-def test_no_code_runs_from_a_file(code, tmp_path):
+@pytest.mark.parametrize("field", ["name", "code"])
+def test_no_code_runs_from_a_file(code, field, tmp_path):
     frame, path = DATA.copy(), tmp_path / "written"
     state = saved(learned("y ~ exp(x)", frame)[0])
-    state["factors"][1]["name"] = state["columns"][0] = code.replace("PATH", repr(str(path)))
+    state["factors"][1][field] = code.replace("PATH", repr(str(path)))
+    state["columns"][0] = state["factors"][1]["name"]
     with pytest.raises(GaregError):
         Encoding.from_json(state).encode(frame)
     assert not path.exists()
