@@ -20,7 +20,7 @@ from gareg.formula.role_columns import ColumnRoles
 from gareg.formula.saving import Specification, from_json, to_json
 from gareg.formula.shifts import Reach, Shift, reach, table_of
 from gareg.formula.syntax import Parser, identity
-from gareg.formula.tree import Expression, spelt
+from gareg.formula.tree import Expression, origin, spelt
 from gareg.formula.values import Coded, check_text, count_rows, numeric, quote
 from gareg.support.arrays import Ints, Mask
 
@@ -102,6 +102,32 @@ class Encoding(Reach):
             required,
             **reach(recipe.response, expressions, recipe.terms, recipe.names),
         )
+
+    @property
+    def predictors(self) -> dict[Any, tuple[Any, ...] | None]:
+        """The columns that the terms read, by label.
+
+        One that enters only as a factor has its levels, the reference first, and any other None.
+        """
+        recipe = self._recipe
+        read, numbers, levels = set[str](), set[str](), dict[str, tuple[Any, ...]]()
+        for key in dict.fromkeys(key for term in recipe.terms for key in term):
+            factor = recipe.factor(key)
+            tree = factor.expression.tree
+            names = {origin(name)[0] for name in tree.columns()}
+            read |= names
+            if not factor.levels:
+                numbers |= names
+            elif tree.kind == "column":
+                (name,), at = names, factor.codings[0].omitted or 0
+                found = *levels.get(name, ()), factor.levels[at], *factor.levels
+                levels[name] = tuple(dict.fromkeys(found))
+        # Text and flags have nothing between their levels, whatever else reads them.
+        coded = {
+            name for name in numbers & levels.keys() if {*map(type, levels[name])} <= {int, float}
+        }
+        labels = (label for label in self.variables if str(label) in read)
+        return {label: None if str(label) in coded else levels.get(str(label)) for label in labels}
 
     def find(self, text: str) -> Ints:
         """The positions in `columns` of a term as it would be typed, or of one column."""

@@ -376,3 +376,16 @@ def test_spellings_of_absorbed_effects(spec, expected):
 def test_what_cannot_be_absorbed(spec, message):
     with pytest.raises(GaregError, match=message):
         absorbed_sets(spec, KEYS)
+
+
+@pytest.mark.parametrize(
+    ("right", "expected"),
+    [
+        ("bs(x, 4) * h + offset(z)", {"x": None, "h": ("low", "high")}),
+        ("C(k, Treatment(3)) + b:x", {"k": (3, 1, 2, 4), "b": (False, True), "x": None}),
+        ("C(k) + k:z + I(x > 0)", {"k": None, "z": None, "x": None}),
+        ("C(g, Sum) + I(z * (g == 'west'))", {"g": ("north", "south", "west"), "z": None}),
+    ],
+)
+def test_predictors_have_levels_where_they_are_only_factors(right, expected):
+    assert learned(f"y ~ {right}", DATA)[0].predictors == expected

@@ -117,6 +117,13 @@ def test_large_ids_stay_distinct_when_shifted():
     assert_array_equal(found, matrix("y ~ I(k == k1) + C(k1)", with_merges(frame)))
 
 
+def test_predictors_are_columns_at_any_period():
+    assert fitted("diff(y) ~ lag(y) + lag(h, 0:1)")[0].predictors == {
+        "y": None,
+        "h": ("low", "high"),
+    }
+
+
 def test_find_takes_ranges():
     design, _ = fitted("y ~ lag(y, 1:p) + lag(x, 0:2) + lag(log(z), 1:2)", namespace={"p": 3})
     for text in "lag(y, 1:3)", "lag(y,1:p)", "lag(y) + lag(y, range(2, 4))":
