@@ -36,7 +36,7 @@ _BUILT_IN = frozenset(
     ["I", "Q", "offset", *_FACTORS, *DIRECTIONS, *FUNCTIONS, *TRANSFORMS, *AS_METHODS]
 )
 # These are the user's own code when they are given constants.
-_OF_COLUMNS = frozenset([*STATISTICS, *DIRECTIONS])
+_OF_COLUMNS = frozenset([*STATISTICS, *DIRECTIONS, "offset"])
 _MAX_STEPS = 10_000
 _CONTRASTS = ("ContrastMatrix", "Diff", "Helmert", "Poly", "Sum", "Treatment")
 _DEFAULTS: dict[str, Any] = {

@@ -43,7 +43,7 @@ def test_random_formulas_come_back(seed):
         "log(`net pay`) + I(gdp.pc^2) + Q(name) + poly(x, 3) + ns(z, knots=knots)",
         "I(x - x.mean()) + bs(z, knots=np.quantile(z, [0.3, 0.6])) + I(x * np.pi)",
         "pd.cut(z, [-np.inf, 2.5, np.inf]) + g.map(table) + g.map(series) + k.isin({1, 2})",
-        "C(g, contrast) + C(k, levels=range(4, 0, -1)) + I(b.astype(int) + size(3))",
+        "C(g, contrast) + C(k, levels=range(4, 0, -1)) + I(b.astype(int) + offset(3))",
     ],
 )
 def test_constants_are_saved_and_need_no_namespace(right):
@@ -54,7 +54,7 @@ def test_constants_are_saved_and_need_no_namespace(right):
         "table": table,
         "series": pd.Series(table),
         "contrast": [[1, 0], [0, 2], [1, 1]],
-        "size": lambda k: 2 * k,
+        "offset": lambda k: 2 * k,
     }
     frame = DATA.assign(**{"net pay": DATA.z, "gdp.pc": DATA.x}).rename(columns={"h": 3})
     check_round_trip(f"scale(y) ~ {right}", frame, namespace)
