@@ -50,7 +50,7 @@ def absorbed_sets(spec: Any, names: Iterable[Any]) -> list[tuple[Any, ...]]:
     >>> absorbed_sets("firm + ind^year", ["firm", "ind", "year"])
     [('firm',), ('ind', 'year')]
     """
-    headers = Headers(names)
+    headers = Headers(dict.fromkeys(names))  # A level of the index may repeat a column.
     sets = [[str(spec)]]
     if isinstance(spec, str) and spec not in headers.position:
         sets = [_crossed(unwrapped(piece), spec) for piece in split(tokenize(spec), "+")]

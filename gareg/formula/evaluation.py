@@ -232,9 +232,9 @@ class CompleteRows:
         self.gaps: dict[str, int] = {}
         for name in suspects | stored:
             missing = np.isnan(stored[name]) if name in stored else table.gaps(name)
-            if count := np.count_nonzero(missing if allowed is None else missing & allowed):
+            if count := int(np.count_nonzero(missing if allowed is None else missing & allowed)):
                 label = origin(name)[0]
-                self.gaps[label] = max(int(count), self.gaps.get(label, 0))
+                self.gaps[label] = max(count, self.gaps.get(label, 0))
                 self.complete &= ~missing
         self.lost = self.offered - int(np.count_nonzero(self.complete))
         self.complete &= reachable

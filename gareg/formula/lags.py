@@ -77,10 +77,9 @@ class Lags:
         outer = [token for _, token in outermost(tokens)]
         if ":" in outer:
             raise _error(tokens, "Shift each factor of an interaction, as in lag(a):lag(b).")
-        ends = ("", ")", ",", "+", "-")
-        if not (
-            is_list(tokens) or any(a in _DOTS and b in ends for a, b in pairwise([*tokens, ""]))
-        ):
+        # A dot before anything else is an attribute's.
+        before_ends = {a for a, b in pairwise([*tokens, ")"]) if b in (")", ",", "+", "-")}
+        if not is_list(tokens) and before_ends.isdisjoint(_DOTS):
             return self._expand(tokens, key)
         found: dict[str, Spelling] = {}
         signs = ["+", *(token for token in outer if token in ("+", "-"))]
@@ -120,10 +119,9 @@ class Lags:
             return argument, []
         text, least = " ".join(call[len(argument) + 3 : -1]), int(call[0] == "diff")
         if text not in self.periods and len(rest) == 1:
-            with contextlib.suppress(Exception):
-                self.periods[text] = self._numbers(
-                    rest[0][2:] if text.startswith("k =") else rest[0]
-                )
+            value = rest[0][2:] if text.startswith("k =") else rest[0]
+            with contextlib.suppress(Exception):  # The error below says what periods can be.
+                self.periods[text] = self._numbers(value)
         if not argument or min(self.periods.get(text) or [-1]) < least:
             raise _error(
                 call,
@@ -136,10 +134,8 @@ class Lags:
         match tokens:
             case ["c", "(", *inner, ")"] | ["[", *inner, "]"] if "for" not in inner:
                 return [k for piece in split(inner, ",") for k in self._numbers(piece)]
-        roots = {token.partition(".")[0] for token in tokens}
-        scope = {"np": np} | {
-            name: self.namespace[name] for name in roots if name in self.namespace
-        }
+        roots = filter(self.namespace.__contains__, (token.partition(".")[0] for token in tokens))
+        scope = {"np": np} | {name: self.namespace[name] for name in roots}
         ends = [eval(" ".join(piece), scope) for piece in split(tokens, ":")]
         (values,) = [range(ends[0], ends[1] + 1)] if len(ends) == 2 else ends
         values = [values] if isinstance(values, Real) else values

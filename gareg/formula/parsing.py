@@ -130,7 +130,7 @@ def parse(
     >>> parse("log(y) ~ . - id", ["id", "y", "a", "b"], namespace={}).variables
     ('y', 'a', 'b')
     """
-    reader = _Reader(Headers(columns, index), namespace)
+    reader = _FormulaReader(Headers(columns, index), namespace)
     parser = reader.parser
     left, right = parser.sides(split_absorbed(text)[0])
     response_key = parser.response(left)
@@ -174,7 +174,7 @@ def parse(
     )
 
 
-class _Reader:
+class _FormulaReader:
     """A parser, with the expressions that its keys stand for."""
 
     def __init__(self, headers: Headers, namespace: Mapping[str, Any]) -> None:
@@ -252,17 +252,10 @@ class _Reader:
     def averaged(self, terms: Terms) -> dict[str, list[Node]]:
         """The parts of each numeric factor that a product may centre."""
         crossed = {key for term in terms.values() if len(term) > 1 for key in term}
-        keys = [
-            key
-            for key in dict.fromkeys(chain(*terms.values()))
-            if key in crossed or key in self.resolved
-        ]
-        factors = {key: self.expression(key) for key in keys}
-        return {
-            key: to_average(e.tree, key in crossed)
-            for key, e in factors.items()
-            if not e.categorical
-        }
+        used = dict.fromkeys(chain(*terms.values()))
+        factors = {k: self.expression(k) for k in used if k in crossed or k in self.resolved}
+        numeric = {key: factor.tree for key, factor in factors.items() if not factor.categorical}
+        return {key: to_average(tree, key in crossed) for key, tree in numeric.items()}
 
     def settle(self, terms: Terms) -> tuple[dict[str, Expression], dict[str, None]]:
         """The expressions and the bare columns in use. Offsets and repeats leave `terms`."""

@@ -173,9 +173,8 @@ class RoleLayout:
         for term, name in self.roles.items():
             spans[identity(term)] = span = layout.terms[term_name(term, names)]
             # A single column is a contrast with the reference only if the other levels stay.
-            role[span.start : span.stop] = [
-                KEEP if identity(term) in named.partial else name
-            ] * len(span)
+            name = KEEP if identity(term) in named.partial else name
+            role[span.start : span.stop] = [name] * len(span)
         for key, text in named.kept.items():
             if key not in spans:
                 raise unknown_term(text, layout.terms)
@@ -187,12 +186,7 @@ class RoleLayout:
                 kept.add(layout.columns.index(column))
             else:
                 role[layout.columns.index(column)] = name
-        found: dict[str, set[int]] = {
-            TREATMENT: set(),
-            INSTRUMENT: set(),
-            KEEP: set(),
-            CANDIDATE: set(),
-        }
+        found = {name: set[int]() for name in (TREATMENT, INSTRUMENT, KEEP, CANDIDATE)}
         for j, name in enumerate(role):
             found[KEEP if name == CANDIDATE and j in kept else name].add(j)
         if twice := kept & found[TREATMENT]:

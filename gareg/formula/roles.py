@@ -7,12 +7,12 @@ from typing import Any
 
 from gareg.errors import GaregError
 from gareg.formula.syntax import Parser, Terms, check_string, term_name
-from gareg.formula.tokens import split, tokenize
+from gareg.formula.tokens import outermost, split, tokenize, typeset, unwrapped
 from gareg.formula.values import quote
 
 CANDIDATE, KEEP, TREATMENT, INSTRUMENT = "candidate", "keep", "treatment", "instrument"
 # What a column's name has beyond its term's: '[T.b]' in 'g[T.b]:x'.
-_SUFFIX = re.compile(r"(?<=[\w)`])\[(?!:).*?\](?=:|$)")
+_SUFFIX = re.compile(r"(?<=[\w)`])(?<!\.str)\[(?!:).*?\](?=:|$)")
 
 
 @dataclass(frozen=True)
@@ -51,16 +51,29 @@ class Listing:
             listing.terms.update(terms)
             if stem != entry:
                 listing.columns[entry] = next(iter(terms))
-            elif len(terms) == 1:
+            elif stem in known or stem in parser.columns:
                 listing.whole.update(terms)
             else:
-                for piece in filter(None, split(tokenize(entry), "+", "-")):
-                    found = {k: t for k, t in parser.read(piece).terms.items() if k in terms}
-                    if len(found) > 1 and max(map(len, found.values())) > 1:
-                        listing.products.append(found)
-                    else:
-                        listing.whole.update(found)
+                listing._sort(parser, unwrapped(tokenize(entry)), terms)
         return listing
+
+    def _sort(self, parser: Parser, tokens: list[str], terms: Terms) -> None:
+        """Tell the `terms` of one entry that stand on their own from those of its products."""
+        signs = ["+", *(token for _, token in outermost(tokens) if token in ("+", "-"))]
+        added: set[Any] = set()
+        for sign, piece in zip(signs, split(tokens, "+", "-"), strict=True):
+            found = parser.read(piece).terms if piece else {}
+            if sign == "-" and added.isdisjoint(found):
+                raise GaregError(
+                    f"In {typeset(tokens)!r:.80}, '-' removes no term. For a difference, write "
+                    f"I({typeset(tokens):.80})."
+                )
+            added.update(found)
+            found = {key: term for key, term in found.items() if key in terms}
+            if len(found) > 1 and max(map(len, found.values())) > 1:
+                self.products.append(found)
+            else:
+                self.whole.update(found)
 
     def expanded(self) -> set[Any]:
         """The terms that only came from products."""

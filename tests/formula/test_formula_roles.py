@@ -59,6 +59,7 @@ def test_controls_in_a_product_stay_controls():
     assert (found["instruments"], found["candidates"]) == (["u", "u:x", "u:z"], ["x", "z"])
     assert "not as instruments: 'x', 'z'" in built("x + z", "d", "u*(x + z)")[0].notes[0]
     assert named("x + z", "d", "u*(x + z) + z")["candidates"] == ["x"]
+    assert named("z", "d", "u*x - x")["instruments"] == ["u", "u:x"]
     assert named("x + z", "d*x")["treatments"] == ["d", "d:x"]
     assert named("z", "d*x", "u*x") == {
         "treatments": ["d", "d:x"],
@@ -78,6 +79,7 @@ def test_single_columns_can_be_named():
     }
     assert named("g", keep="g[T.west]")["candidates"] == ["g[T.north]", "g[T.south]"]
     assert named("C(g, Sum)", keep="C(g, Sum)[S.south]")["candidates"] == ["C(g, Sum)[S.north]"]
+    assert len(named("x", "g.str[1:3]")["treatments"]) == 2
     assert named("bs(x, 4)", keep="bs(x, 4)[1]")["keep"] == ["bs(x, 4)[1]"]
     frame = DATA[["y", "d", "x"]].assign(**{"net pay": DATA.z})
     assert named(".**2", keep="x:net pay", frame=frame)["keep"] == ["x:net pay"]
@@ -93,6 +95,7 @@ def test_single_columns_can_be_named():
         (("g", "d", (), "g[T.east]"), "no term or column"),
         (("u*x", "d", "u*x"), "No instrument is left"),
         (("x", "offset(d)"), "offset"),
+        (("x", "d - z"), r"write I\(d - z\)"),
         (("x", "1"), "names no term"),
         (("x", "y"), "both sides"),
     ],

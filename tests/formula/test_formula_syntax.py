@@ -340,7 +340,7 @@ def test_fixed_effects_are_split_off(text, expected):
     assert names(text, frame) == names(expected[0], frame)
 
 
-KEYS = ["firm", "ind", "year", "firm id", "a:b", "a", "b", 7]
+KEYS = ["firm", "ind", "year", "firm id", "a:b", "a", "b", 7, "year", None]
 
 
 @pytest.mark.parametrize(
