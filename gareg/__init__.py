@@ -16,7 +16,7 @@ from gareg.results.assessment import Assessment
 from gareg.results.effect import EffectResults
 from gareg.results.fit import Results
 from gareg.sample.splits import Holdout, KFold, Rolling
-from gareg.support.threads import show_progress
+from gareg.support.progress import show_progress
 from gareg.tuning.plugin import Plugin
 
 __all__ = [

@@ -1,62 +1,26 @@
-"""How long work runs: on a thread pool, with BLAS held to one thread, under a progress bar."""
+"""How long work runs: on a thread pool, with BLAS held to one thread, until it is interrupted."""
 
 import os
-import threading
-import time
-import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import closing, contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, field
-from functools import cache
+from dataclasses import dataclass
+from queue import Empty, SimpleQueue
 from typing import Any, Generic, TypeVar, cast
 
-import numpy as np
-import scipy.linalg  # noqa: F401  (loads SciPy's own BLAS, so that the controller finds it)
-from threadpoolctl import ThreadpoolController
+from gareg.support.blas import limit_worker, serial_blas
+from gareg.support.progress import Progress, show_progress, shown
+
+__all__ = ["checkpoint", "each", "lazy", "one_thread", "show_progress", "thread_count", "working"]
 
 T = TypeVar("T")
 R = TypeVar("R")
 
-_QUIET_SECONDS = 2.0
 _TICK = 0.2
+_GRACE = 1.0  # Seconds that an interrupted call waits for its steps to reach a checkpoint.
 _MAX_THREADS = 8  # Each thread holds one training set's matrices.
-
-
-@dataclass(eq=False)
-class _Job:
-    """The outermost running call and its steps, for the progress bar."""
-
-    description: str = ""
-    start: float = field(default_factory=time.time)
-    total: int = 0
-    done: int = 0
-    finished: threading.Event = field(default_factory=threading.Event)
-    drawing: threading.Lock = field(default_factory=threading.Lock)
-
-
-@dataclass
-class _Process:
-    """State shared by all calls in this process."""
-
-    progress: bool = True
-    jobs: list[_Job] = field(default_factory=list)
-    watcher: threading.Thread | None = None
-    running: int = 0
-    blas_limit: AbstractContextManager[Any] = field(default_factory=nullcontext)
-    lock: threading.Lock = field(default_factory=threading.Lock)
-
-
-# glibc returns freed blocks to the system unless it has seen a larger one freed, and every fold
-# would then fault its matrices in anew. This block is never touched, so it costs nothing.
-np.empty(30_000_000, np.uint8)
-
-_process = _Process()
-_job: ContextVar[_Job | None] = ContextVar("job", default=None)
-_in_step: ContextVar[bool] = ContextVar("in_step", default=False)
-_controller = cache(ThreadpoolController)
 
 
 class lazy(Generic[R]):
@@ -71,72 +35,90 @@ class lazy(Generic[R]):
         return instance.__dict__.setdefault(self._compute.__name__, self._compute(instance))
 
 
-def show_progress(on: bool = True) -> None:
-    """Turn on or off the progress bar that appears when a call lasts over two seconds.
+class _Job:
+    """The outermost running call. Its threads end with it, so none is idle when a process forks."""
 
-    Examples
-    --------
-    >>> import gareg
-    >>> gareg.show_progress(False)
-    >>> gareg.show_progress(True)
-    """
-    _process.progress = bool(on)
+    def __init__(self, description: str = "") -> None:
+        self.progress, self.process, self.closed = Progress(description), os.getpid(), False
+        self._pool: ThreadPoolExecutor | None = None
+        self._started: list[Future[None]] = []
+
+    @lazy
+    def threads(self) -> int:
+        return thread_count()
+
+    def start(self, work: Callable[[], None]) -> None:
+        self._pool = self._pool or ThreadPoolExecutor(self.threads, "gareg", limit_worker)
+        self._started = [future for future in self._started if not future.done()]
+        self._started.append(self._pool.submit(work))
+
+    def close(self) -> None:
+        self.closed = True
+        if self._pool:
+            self._pool.shutdown(wait=False)
+            # Steps that outlive the BLAS limit fight over the cores, and take seconds to stop.
+            wait(self._started, _GRACE)
+
+
+@dataclass
+class _Batch:
+    """The steps of one `each` that run on the pool."""
+
+    job: _Job
+    closed: bool = False
+
+
+class _Abandoned(BaseException):
+    """Ends a step whose result nobody awaits. Like Ctrl-C, it passes ``except Exception``."""
+
+
+_job: ContextVar[_Job | None] = ContextVar("job", default=None)
+_batch: ContextVar[_Batch | None] = ContextVar("batch", default=None)
+_in_step: ContextVar[bool] = ContextVar("in_step", default=False)
+
+
+def thread_count() -> int:
+    """The most steps that run at once: one for each core that this process may use, up to 8."""
+    cores = os.cpu_count() or 1
+    if hasattr(os, "sched_getaffinity"):  # Not on macOS or Windows.
+        cores = min(cores, len(os.sched_getaffinity(0)))
+    return min(cores, _MAX_THREADS)
+
+
+def checkpoint() -> None:
+    """Raise in a worker whose call was interrupted or has failed. Call it in long loops."""
+    batch = _batch.get()
+    if batch is not None and (batch.closed or batch.job.closed):
+        raise _Abandoned
 
 
 @contextmanager
 def working(description: str) -> Iterator[None]:
-    """Mark a public call. Calls made inside it share its bar and its BLAS limit."""
-    if _job.get() is not None or _in_step.get():
+    """Mark a public call. Calls made inside it share its bar, its threads and its BLAS limit."""
+    if _running() is not None or _in_step.get():
         yield
         return
     job = _Job(description)
     token = _job.set(job)
-    with _process.lock:
-        _process.jobs.append(job)
-        # A thread draws the bar, because compiling and single long steps never report back.
-        if _process.progress and not (_process.watcher and _process.watcher.is_alive()):
-            _process.watcher = threading.Thread(target=_watch, daemon=True)
-            _process.watcher.start()
     try:
-        with _serial_blas():
+        with shown(job.progress), serial_blas(), closing(job):
             yield
     finally:
-        job.finished.set()
         _job.reset(token)
-        with job.drawing, _process.lock:  # The bar is wiped before the caller prints.
-            _process.jobs.remove(job)
 
 
 def each(step: Callable[[T], R], items: Iterable[T], *, threads: bool = True) -> Iterator[R]:
     """Yield ``step(item)`` in order. Pass ``threads=False`` when steps mostly hold the GIL."""
     todo = list(items)
     if _in_step.get():
-        yield from map(step, todo)
-        return
-    job = _job.get() or _Job()
-    job.total += len(todo)
-
-    def run(item: T) -> R:
-        token = _in_step.set(True)
-        try:
-            return step(item)
-        finally:
-            _in_step.reset(token)
-            job.done += 1
-
-    workers = min(len(todo), os.cpu_count() or 1, _MAX_THREADS) if threads else 1
-    if workers < 2:
-        yield from map(run, todo)
-        return
-    pool = ThreadPoolExecutor(workers)
-    try:
-        pending = deque(pool.submit(run, item) for item in todo)
-        while pending:
-            # Short waits, because Ctrl-C cannot break a wait on Windows, or once polars is loaded.
-            if wait([pending[0]], timeout=_TICK).done:
-                yield pending.popleft().result()
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)  # Ctrl-C must not wait for the queue.
+        for item in todo:
+            checkpoint()
+            yield step(item)
+    elif (job := _running()) is not None:
+        yield from _run(job, step, todo, threads)
+    else:
+        with closing(_Job()) as job:
+            yield from _run(job, step, todo, threads)
 
 
 @contextmanager
@@ -144,54 +126,66 @@ def one_thread() -> Iterator[None]:
     """Run work that another scheduler has already spread over the cores."""
     token = _in_step.set(True)
     try:
-        with _serial_blas():
+        with serial_blas():
             yield
     finally:
         _in_step.reset(token)
 
 
-@contextmanager
-def _serial_blas() -> Iterator[None]:
-    # The limit is global, so overlapping calls share one, which the last to finish lifts.
-    with _process.lock:
-        if not _process.running:
-            _process.blas_limit = _controller().limit(limits=1, user_api="blas")
-            # threadpoolctl ignores other threads until the one that set a limit leaves a block.
-            with _controller().limit():
-                pass
-        _process.running += 1
-    try:
-        yield
-    finally:
-        with _process.lock:
-            _process.running -= 1
-            if not _process.running:
-                with _process.blas_limit:
-                    pass
+def _running() -> _Job | None:
+    # A forked child inherits the job without its threads, and a copied context may outlive it.
+    job = _job.get()
+    return job if job and job.process == os.getpid() and not job.closed else None
 
 
-def _watch() -> None:
-    """Draw the oldest job's bar once it is due; end when no job runs."""
-    while True:
-        time.sleep(_TICK)
-        with _process.lock:
-            if not (_process.jobs and _process.progress):
-                _process.watcher = None
+def _run(job: _Job, step: Callable[[T], R], todo: list[T], threads: bool) -> Iterator[R]:
+    def run(item: T) -> R:
+        token = _in_step.set(True)
+        try:
+            return step(item)
+        finally:
+            _in_step.reset(token)
+            job.progress.done += 1
+
+    job.progress.total += len(todo)
+    if threads and len(todo) > 1 and job.threads > 1:
+        return _on_the_pool(job, run, todo)
+    return map(run, todo)
+
+
+def _on_the_pool(job: _Job, run: Callable[[T], R], todo: list[T]) -> Iterator[R]:
+    batch, waiting = _Batch(job), deque(enumerate(todo))
+    outcomes: SimpleQueue[tuple[int, Any, BaseException | None]] = SimpleQueue()
+
+    def work() -> None:
+        _batch.set(batch)
+        while True:
+            try:
+                index, item = waiting.popleft()
+            except IndexError:
                 return
-            job = _process.jobs[0]
-        with job.drawing:
-            if time.time() - job.start > _QUIET_SECONDS and not job.finished.is_set():
-                _draw(job)
+            try:
+                checkpoint()
+                outcomes.put((index, run(item), None))
+            except BaseException as error:
+                outcomes.put((index, None, error))
+                return
 
-
-def _draw(job: _Job) -> None:
-    warnings.filterwarnings("ignore", "IProgress not found")  # tqdm's text bar serves as well.
-    from tqdm.auto import tqdm
-
-    layout = "{desc}: {n_fmt}/{total_fmt} steps |{bar}| {elapsed}"
-    with tqdm(desc=job.description, total=job.total, leave=False, bar_format=layout) as bar:
-        bar.start_t = job.start
-        while not job.finished.is_set():
-            bar.total, bar.n = job.total, job.done
-            bar.refresh()
-            job.finished.wait(_TICK)
+    try:
+        for _ in range(min(len(todo), job.threads)):
+            job.start(work)
+        arrived: dict[int, list[Any]] = {}
+        for index in range(len(todo)):
+            while index not in arrived:
+                # Short waits: Ctrl-C cannot break a wait on Windows, or once polars is loaded.
+                try:
+                    number, *outcome = outcomes.get(timeout=_TICK)
+                except Empty:
+                    continue
+                arrived[number] = outcome
+            result, error = arrived.pop(index)
+            if error is not None:
+                raise error
+            yield result
+    finally:
+        batch.closed = True

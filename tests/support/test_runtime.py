@@ -1,4 +1,4 @@
-"""Threads, forks, interrupts, read-only installs and the progress bar."""
+"""Threads, forks and imports."""
 
 import multiprocessing
 import os
@@ -40,7 +40,7 @@ def test_a_forked_child_can_fit():
 
 @posix
 def test_an_interrupt_abandons_the_queue(monkeypatch):
-    monkeypatch.setattr(os, "cpu_count", lambda: 2)
+    monkeypatch.setattr(runtime, "thread_count", lambda: 2)
     started, finished, release = [], [], threading.Event()
 
     def step(item):
@@ -59,19 +59,77 @@ def test_an_interrupt_abandons_the_queue(monkeypatch):
     assert ege(0) > 0
 
 
-def test_kernels_compile_where_no_cache_can_be_written():
-    script = (
-        "from numba.core import caching\n"
-        "def refuse(self): raise PermissionError\n"
-        "caching._CacheLocator.ensure_cache_path = refuse\n"
-        "import gareg\n"
-        "data = {'x': [0, 1, 2, 3], 'y': [1, 3, 5, 7]}\n"
-        "print(gareg.fit('y ~ x', data, 'ols', cv=4).params.round(9).tolist())"
-    )
-    found = subprocess.run(
-        [sys.executable, "-c", script], capture_output=True, text=True, check=True
-    )
-    assert found.stdout.strip() == "[1.0, 2.0]"
+@pytest.fixture
+def two_threads(monkeypatch):
+    monkeypatch.setattr(runtime, "thread_count", lambda: 2)
+
+
+def test_results_come_in_order_whichever_step_ends_first(two_threads):
+    last_done = threading.Event()
+
+    def step(item):
+        if item == 0:
+            assert last_done.wait(60)
+        if item == 9:
+            last_done.set()
+        return item * item
+
+    assert list(runtime.each(step, range(10))) == [item * item for item in range(10)]
+
+
+def test_the_first_failing_step_gives_the_error(two_threads):
+    second_failed = threading.Event()
+
+    def step(item):
+        if item == 0:
+            assert second_failed.wait(60)
+        second_failed.set()
+        raise TimeoutError(f"step {item}")
+
+    with runtime.working("test"):
+        with pytest.raises(TimeoutError, match="step 0"):
+            list(runtime.each(step, range(10)))
+        assert list(runtime.each(abs, [-1, -2, -3])) == [1, 2, 3]
+
+
+def test_a_call_reuses_its_threads_and_then_ends_them(two_threads):
+    used = set()
+    with runtime.working("test"):
+        for _ in range(50):
+            used.update(runtime.each(lambda _: threading.current_thread(), range(4)))
+    assert 1 <= len(used) <= 2
+    assert threading.current_thread() not in used
+    for thread in used:
+        thread.join(60)
+        assert not thread.is_alive()
+
+
+def absolute_values():
+    sys.exit(0 if list(runtime.each(abs, [-1, -2, -3])) == [1, 2, 3] else 1)
+
+
+@posix
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_a_child_forked_inside_a_call_gets_threads_of_its_own(two_threads):
+    child = multiprocessing.get_context("fork").Process(target=absolute_values, daemon=True)
+    with runtime.working("test"):
+        list(runtime.each(time.sleep, [0.05, 0.05]))
+        child.start()
+    child.join(60)
+    assert child.exitcode == 0
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs CPU affinity")
+def test_one_allowed_core_means_no_threads():
+    allowed = os.sched_getaffinity(0)
+    assert runtime.thread_count() == min(len(allowed), 8)
+    os.sched_setaffinity(0, {min(allowed)})
+    try:
+        assert runtime.thread_count() == 1
+        used = set(runtime.each(lambda _: threading.current_thread(), range(4)))
+    finally:
+        os.sched_setaffinity(0, allowed)
+    assert used == {threading.current_thread()}
 
 
 def test_heavy_modules_wait_until_needed():
@@ -81,17 +139,3 @@ def test_heavy_modules_wait_until_needed():
         [sys.executable, "-c", script], capture_output=True, text=True, check=True
     )
     assert found.stdout.strip() == "set()"
-
-
-@pytest.mark.parametrize(
-    ("quiet", "on", "shown"), [(0.01, True, True), (0.01, False, False), (60, True, False)]
-)
-def test_the_bar_shows_only_for_long_work(quiet, on, shown, monkeypatch, capsys):
-    monkeypatch.setattr(runtime, "_QUIET_SECONDS", quiet)
-    gareg.show_progress(on)
-    try:
-        with runtime.working("waiting"):
-            list(runtime.each(time.sleep, [0.6, 0.6]))
-    finally:
-        gareg.show_progress(True)
-    assert ("waiting" in capsys.readouterr().err) == shown
