@@ -1,38 +1,14 @@
 """A random permutation that can be evaluated at any position, without the others."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
-from gareg.solvers.compiled import lean_kernel
 from gareg.support.arrays import Ints
 
 _ROUNDS = 8
-_BATCH = 1024
-
-
-@lean_kernel
-def _feistel(values: Ints, n: int, tables: Ints, work: Ints) -> None:
-    """Permute `values` in place. A batch takes each round together, so that look-ups overlap."""
-    side, places, left, right = tables.shape[1], work[0], work[1], work[2]
-    for first in range(0, len(values), len(places)):
-        count = min(len(places), len(values) - first)
-        for i in range(count):
-            places[i] = first + i
-            left[i] = values[first + i] // side
-            right[i] = values[first + i] - left[i] * side
-        while count:  # The square holds a few values past n: walk on until back inside.
-            for table in tables:
-                for i in range(count):
-                    mixed = left[i] + table[np.uintp(right[i])]
-                    left[i], right[i] = right[i], mixed - side * (mixed >= side)
-            outside = 0
-            for i in range(count):
-                values[places[i]] = left[i] * side + right[i]
-                if values[places[i]] >= n:
-                    places[outside], left[outside], right[outside] = places[i], left[i], right[i]
-                    outside += 1
-            count = outside
+_BATCH = 32_768  # Positions that take the rounds together, and stay in the cache meanwhile.
 
 
 class Permutation:
@@ -42,9 +18,31 @@ class Permutation:
         side = max(math.isqrt(n - 1) + 1, 4)
         # Raw bits, because NumPy keeps those, unlike its distributions, the same in every release.
         bits = np.random.PCG64([seed, stream]).random_raw((_ROUNDS, side))
-        self._n, self._tables = n, (bits % side).astype(np.intp)
+        self._n, self._side = n, side
+        # Each table is repeated, so that the rounds can put off reducing their sums modulo `side`.
+        self._tables = np.concatenate([(bits % side).astype(np.intp)] * (_ROUNDS // 2 + 1), axis=1)
 
     def __call__(self, positions: Ints) -> Ints:
-        values = positions.astype(np.intp)
-        _feistel(values, self._n, self._tables, np.empty((3, _BATCH), np.intp))
+        step: Callable[[Ints], Ints] = self._feistel
+        cells = self._side**2
+        if cells <= _BATCH:  # Here the calls cost more than the arithmetic, so make them once.
+            step = step(np.arange(cells)).take
+        values = np.empty(len(positions), np.intp)
+        for first in range(0, len(values), _BATCH):
+            values[first : first + _BATCH] = step(positions[first : first + _BATCH])
+        # The square holds a few values past n: walk on until back inside.
+        outside = (values >= self._n).nonzero()[0]
+        while len(outside):
+            values[outside] = moved = step(values[outside])
+            outside = outside[moved >= self._n]
         return values
+
+    def _feistel(self, cells: Ints) -> Ints:
+        """Where a permutation of the whole square takes some of its cells."""
+        side, cells = self._side, cells.astype(np.intp, copy=False)
+        left = cells // side
+        right = cells - left * side  # NumPy's % is several times slower.
+        for table in self._tables:
+            left += table[right]
+            left, right = right, left
+        return (left - left // side * side) * side + right - right // side * side
