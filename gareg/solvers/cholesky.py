@@ -6,13 +6,15 @@ The factor is the leading k × k lower triangle of a larger C-ordered array.
 import math
 
 import numpy as np
+from scipy.linalg.blas import dtrsv
+from scipy.linalg.lapack import dpotrf, dpotrs
 
-from gareg.solvers.compiled import kernel, lean_kernel, link
+from gareg.solvers.compiled import allow_interrupt, lean_kernel
+from gareg.solvers.lapack import forward_rows
 from gareg.support.arrays import Floats, Ints
 
-_dtrsm = link("blas", "dtrsm", 11)
-
 _PANEL = 32
+_SMALL = 64  # Columns up to which LAPACK, which holds the GIL, is too quick to stall a thread.
 _TINY_PIVOT = 1e-13
 ALIASED = 1e-12
 """A standardized column is aliased when those before it leave less variance than this."""
@@ -44,31 +46,6 @@ def subtract_four(
         y[i] -= sa * a[i] + sb * b[i] + sc * c[i] + sd * d[i]
 
 
-@kernel
-def _forward_panel(factor: Floats, k: int, rows: int) -> None:
-    """Forward-substitute rows k to k + rows - 1 in place, in one BLAS call."""
-    args = np.empty(10, np.int32)  # Fortran takes every argument by address.
-    args[0], args[1] = 76, 85  # "L", "U"
-    args[2], args[3] = 84, 78  # "T", "N"
-    args[4], args[5], args[6] = k, rows, factor.shape[1]
-    corner = factor[k + rows - 1]
-    corner[k] = 1.0  # An unused cell holds the multiplier.
-    _dtrsm(
-        args[0:].ctypes.data,
-        args[1:].ctypes.data,
-        args[2:].ctypes.data,
-        args[3:].ctypes.data,
-        args[4:].ctypes.data,
-        args[5:].ctypes.data,
-        corner[k:].ctypes.data,
-        factor.ctypes.data,
-        args[6:].ctypes.data,
-        factor[k].ctypes.data,
-        args[6:].ctypes.data,
-    )
-    corner[k] = args[6]  # numba frees an array after its last use, which must follow the call.
-
-
 @lean_kernel
 def extend(
     factor: Floats,
@@ -88,12 +65,13 @@ def extend(
     for first in range(k, stop, _PANEL):
         rows = min(_PANEL, stop - first)
         base = k
+        allow_interrupt(rows * k * k)
         for r in range(rows):
             source, row = gram[active[first + r]], factor[base + r]
             for i in range(base):
                 row[i] = source[active[i]]
         if base > 0:
-            _forward_panel(factor, base, rows)
+            forward_rows(factor, base, rows)
         for r in range(rows):
             j = active[first + r]
             row = factor[k]
@@ -105,7 +83,8 @@ def extend(
             diagonal = gram[j, j] + ridge
             pivot = diagonal - dot(row, row, k)
             if pivot > least or first + r < forced:
-                row[k] = math.sqrt(max(pivot, _TINY_PIVOT * diagonal))
+                tiny = _TINY_PIVOT * diagonal
+                row[k] = math.sqrt(tiny if pivot < tiny else pivot)  # `max` is slow to compile.
                 active[k] = j
                 k += 1
     return k
@@ -131,6 +110,7 @@ def remove(factor: Floats, active: Ints, k: int, place: int, work: Floats) -> No
 @lean_kernel
 def solve(factor: Floats, k: int, x: Floats) -> None:
     """Overwrite ``x[:k]`` with the solution of the factored system."""
+    allow_interrupt(2 * k * k)
     first = 0
     while first < k and x[first] == 0.0:  # Leading zeros stay zeros, at no cost.
         first += 1
@@ -138,7 +118,7 @@ def solve(factor: Floats, k: int, x: Floats) -> None:
     for i in range(first, k):
         x[i] = (x[i] - dot(factor[i, first:], tail, i - first)) / factor[i, i]
     for stop in range(k, 0, -4):
-        base = max(stop - 4, 0)
+        base = stop - min(stop, 4)  # `min` is compiled already, unlike `max`.
         for i in range(stop - 1, base - 1, -1):
             x[i] /= factor[i, i]
             for j in range(base, i):
@@ -166,27 +146,35 @@ class Cholesky:
 
     def __init__(self, gram: Floats) -> None:
         p = len(gram)
-        self._lower = np.empty((p, p))
-        active = np.arange(p)
-        rank = extend(self._lower, active, 0, p, np.ascontiguousarray(gram), 0.0, 0, ALIASED)
-        self.columns = active[:rank]
+        self.columns = np.arange(p)
+        if 0 < p <= _SMALL:  # With nothing aliased, a first fit need not wait for a kernel.
+            upper, failed = dpotrf(gram.T)
+            self._lower, roots = upper.T, upper.diagonal()
+            if not failed and roots[roots.argmin()] ** 2 > ALIASED:  # `min` is slower than dpotrf.
+                return
+        lower = np.empty((p, p))
+        rank = extend(lower, self.columns, 0, p, np.ascontiguousarray(gram), 0.0, 0, ALIASED)
+        self.columns, self._lower = self.columns[:rank], np.ascontiguousarray(lower[:rank, :rank])
 
     @property
     def lower(self) -> Floats:
         """The Cholesky factor of the Gram matrix of `columns`."""
-        rank = len(self.columns)
-        return np.tril(self._lower[:rank, :rank])
+        return np.tril(self._lower)
 
     @property
     def least_pivot(self) -> float:
         """The least variance that any of `columns` adds to those before it."""
-        return float(np.min(self._lower.diagonal()[: len(self.columns)], initial=1.0)) ** 2
+        return float(np.min(self._lower.diagonal(), initial=1.0)) ** 2
 
     def solve(self, right: Floats) -> Floats:
         """Coefficients for one vector of cross-products, or one per row; 0 where aliased."""
+        if 0 < len(self.columns) == right.shape[-1] <= _SMALL:
+            return dpotrs(self._lower.T, right.T)[0].T
         part = right.take(self.columns, axis=-1)
-        for row in part if part.ndim > 1 else [part]:
-            solve(self._lower, len(row), row)
+        if len(self.columns):
+            upper = self._lower.T
+            for row in part if part.ndim > 1 else [part]:
+                row[:] = dtrsv(upper, dtrsv(upper, row, trans=1))
         solution = np.zeros(right.shape)
         solution[..., self.columns] = part
         return solution

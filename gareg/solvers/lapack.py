@@ -3,46 +3,53 @@
 Fortran takes every argument by address, and sees that triangle as the upper one.
 """
 
-import numpy as np
-
-from gareg.solvers.compiled import kernel, link
+from gareg.solvers.compiled import address, allow_interrupt, integer_at, lean_kernel, link
 from gareg.support.arrays import Floats
 
-_UPPER, _PLAIN, _LEFT, _RIGHT = b"UNLR"
+_UPPER, _PLAIN, _TRANSPOSED, _LEFT, _RIGHT = b"UNTLR"
 _PANEL = 16
-
 
 _dpotrf = link("lapack", "dpotrf", 5)
 _dtrtri = link("lapack", "dtrtri", 6)
 _dtrmm = link("blas", "dtrmm", 11)
+_dtrsm = link("blas", "dtrsm", 11)
 _dsyrk = link("blas", "dsyrk", 10)
 
 
-@kernel
+@lean_kernel
 def invert_root(matrix: Floats) -> bool:
     """Overwrite `matrix` with the inverse of its Cholesky factor; return whether that exists."""
-    m, args, numbers = len(matrix), np.empty(8, np.int32), np.empty(2)
-    args[0], args[1], args[2], args[3], args[4] = _UPPER, _PLAIN, _LEFT, _RIGHT, m
-    numbers[0], numbers[1] = 1.0, -1.0
-    upper, one, whole = args.ctypes.data, numbers.ctypes.data, matrix.ctypes.data
-    plain, left, right, width = upper + 4, upper + 8, upper + 12, upper + 16
-    done, rows, info = upper + 20, upper + 24, upper + 28
+    m, whole = len(matrix), matrix.ctypes.data
+    upper, plain, left, right = address(_UPPER), address(_PLAIN), address(_LEFT), address(_RIGHT)
+    width, info, one, minus_one = address(m), address(0), address(1.0), address(-1.0)
     _dpotrf(upper, width, whole, width, info)
-    for first in range(0, m if args[7] == 0 else 0, _PANEL):  # OpenBLAS's own panels are too wide.
-        args[5], args[6] = first, min(_PANEL, m - first)
+    if integer_at(info) != 0:
+        return False
+    for first in range(0, m, _PANEL):  # OpenBLAS's own panels are too wide.
+        allow_interrupt(_PANEL * first * first)
+        done, rows = address(first), address(min(_PANEL, m - first))
         panel, corner = whole + 8 * first * m, whole + 8 * first * (m + 1)
         _dtrtri(upper, plain, rows, corner, width, info)
         _dtrmm(left, upper, plain, plain, done, rows, one, whole, width, panel, width)
-        _dtrmm(right, upper, plain, plain, done, rows, one + 8, corner, width, panel, width)
-    return args[7] * numbers[0] == 0.0  # numba frees an array after its last use, so use both.
+        _dtrmm(right, upper, plain, plain, done, rows, minus_one, corner, width, panel, width)
+    return integer_at(info) == 0
 
 
-@kernel
+@lean_kernel
 def add_products(matrix: Floats, rows: Floats, count: int) -> int:
     """``matrix += rows[:count]' rows[:count]``; return `count`."""
-    args, numbers = np.empty(4, np.int32), np.empty(1)
-    args[0], args[1], args[2], args[3], numbers[0] = _UPPER, _PLAIN, len(matrix), count, 1.0
-    upper, one, out = args.ctypes.data, numbers.ctypes.data, matrix.ctypes.data
-    plain, width, depth = upper + 4, upper + 8, upper + 12
-    _dsyrk(upper, plain, width, depth, one, rows.ctypes.data, width, one, out, width)
-    return int(args[3] * numbers[0])  # Likewise.
+    allow_interrupt(count * matrix.size)
+    upper, plain, one = address(_UPPER), address(_PLAIN), address(1.0)
+    width, depth = address(len(matrix)), address(count)
+    _dsyrk(upper, plain, width, depth, one, rows.ctypes.data, width, one, matrix.ctypes.data, width)
+    return count
+
+
+@lean_kernel
+def forward_rows(factor: Floats, k: int, rows: int) -> None:
+    """Forward-substitute `rows` rows from row k on, in place, by the leading k × k triangle."""
+    left, upper = address(_LEFT), address(_UPPER)
+    transposed, plain = address(_TRANSPOSED), address(_PLAIN)
+    size, count, one, width = address(k), address(rows), address(1.0), address(factor.shape[1])
+    triangle, panel = factor.ctypes.data, factor[k].ctypes.data
+    _dtrsm(left, upper, transposed, plain, size, count, one, triangle, width, panel, width)
