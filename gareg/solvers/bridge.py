@@ -14,7 +14,7 @@ import math
 import numpy as np
 
 from gareg.solvers.cholesky import dot, subtract
-from gareg.solvers.compiled import lean_kernel
+from gareg.solvers.compiled import allow_interrupt, lean_kernel
 from gareg.solvers.lapack import add_products, invert_root
 from gareg.support.arrays import Floats
 
@@ -67,6 +67,7 @@ def _relax(
 ) -> tuple[float, float]:
     """Optimize each coefficient in turn. Return the loss, less a constant, and the penalty."""
     m = len(target)
+    allow_interrupt(3 * data.size)
     for i in range(m):
         residual[i] = target[i]
     for j in range(len(b)):
@@ -152,6 +153,7 @@ def _newton(
         scale[j] = math.sqrt((1.0 + stored[j]) / (1.0 + curvature[j]))
         step[j] = 0.0
     for _ in range(_CONJUGATE_STEPS):
+        allow_interrupt(4 * data.size)
         for j in range(p):
             guess[j] = scale[j] * slack[j]
         _divide(data, wide, stored, root, guess, work)

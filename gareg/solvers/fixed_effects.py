@@ -9,6 +9,7 @@ from scipy.sparse.csgraph import connected_components
 
 from gareg.errors import GaregError
 from gareg.support.arrays import Floats, Ints
+from gareg.support.threads import checkpoint
 
 _TOLERANCE = 1e-13
 _MOST_STEPS = 20_000
@@ -49,6 +50,7 @@ def effects(
     solution, direction = np.zeros_like(residual), residual * scale
     size = np.einsum("ij,ij->j", residual, direction)
     for _ in range(_MOST_STEPS):
+        checkpoint()
         going = size > _TOLERANCE**2 * squares
         if not going.any():
             break

@@ -11,9 +11,10 @@ import math
 import numpy as np
 
 from gareg.solvers.cholesky import dot, extend, remove, solve, subtract
-from gareg.solvers.compiled import lean_kernel
+from gareg.solvers.compiled import allow_interrupt, lean_kernel
 from gareg.solvers.lasso import Solutions
 from gareg.support.arrays import Floats, Ints
+from gareg.support.threads import checkpoint
 
 _TOLERANCE = 1e-8  # Of the optimality conditions, relative to mu.
 _ROUNDING = 2e-15  # Error of a gradient entry per unit of ‖b‖₁.
@@ -120,6 +121,7 @@ def _settle(
     b, g, slack, step, pull, work = state[0], state[1], state[2], state[3], state[4], state[5:]
     p, last, damping = len(b), math.inf, _DAMPING
     for _ in range(300 + 20 * p):
+        allow_interrupt(k * p)
         noise, worst, settled = _ROUNDING, 0.0, True
         for i in range(k):
             noise += _ROUNDING * abs(b[active[i]])
@@ -209,6 +211,7 @@ def group_path(
     gram: Floats, c: Floats, labels: Ints, w: Floats, start: Floats, mus: Floats
 ) -> Solutions:
     """Solve at each mu. `labels`, which ascend, give each column's group: an index into `w`."""
+    checkpoint()  # On wide data, most of the time passes between these calls.
     p = len(c)
     present, firsts = np.unique(labels, return_index=True)
     support = np.isin(labels, labels[start != 0.0]).nonzero()[0]

@@ -12,8 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from gareg.solvers.cholesky import dot, extend, remove, solve, subtract, subtract_four
-from gareg.solvers.compiled import lean_kernel
+from gareg.solvers.compiled import allow_interrupt, lean_kernel
 from gareg.support.arrays import Floats, Ints
+from gareg.support.threads import checkpoint
 
 _TOLERANCE = 1e-9  # Of the optimality conditions, relative to mu.
 _ROUNDING = 1e-15  # Error of a gradient entry per unit of ‖b‖₁.
@@ -146,6 +147,7 @@ def _settle(
                 return k, True
             for i in range(k):
                 slack[active[i]] = 0.0 if i < before else g[active[i]] - mu * signs[active[i]]
+        allow_interrupt(k * p)
         k = _descend(factor, active, k, b, signs, work, slack)
         if 2 * k <= p or _SOLVE_ERROR * math.sqrt(dot(b, b, p)) > _TOLERANCE * mu:
             _gradient(gram, c, active, k, b, g, slack)
@@ -251,6 +253,7 @@ def _implicit_path(
 
 def _begin(gram: Floats, c: Floats, w: Floats, start: Floats) -> tuple[Floats, Ints, int, Floats]:
     """The factor's storage, the active set, its size and the state, for a warm start."""
+    checkpoint()  # On wide data, most of the time passes between these calls.
     p = len(c)
     active, state = np.empty(p, np.intp), np.zeros((8, p))
     support = start.nonzero()[0]

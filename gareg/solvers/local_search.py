@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from gareg.solvers.cholesky import dot, subtract
-from gareg.solvers.compiled import lean_kernel
+from gareg.solvers.compiled import allow_interrupt, lean_kernel
 from gareg.solvers.tableau import (
     COEFS,
     DIAGONAL,
@@ -42,6 +42,7 @@ def _settle(t: Tableau, k: int, lam: float, gamma: float, share: float) -> tuple
     b, c, slack, slopes, step = v[COEFS], v[TARGET], v[SLACK], v[SLOPES], v[STEP]
     solved = False
     for _ in range(2000):
+        allow_interrupt(2 * k * k)
         norm = 1.0
         for i in range(k):
             norm += abs(b[i])
@@ -92,6 +93,7 @@ def _best_move(
     table, order, v = t.table, t.order, t.vectors
     b, g, unexplained, least = v[COEFS], v[GRADIENT, k:], v[UNEXPLAINED, k:], v[STEP, k:]
     rest = len(g)
+    allow_interrupt(8 * k * rest)
     for j in range(rest):
         g[j] = v[TARGET, k + j]
         least[j] = math.inf if barred[order[k + j]] else SPANNED * v[DIAGONAL, k + j]

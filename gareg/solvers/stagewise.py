@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from gareg.solvers.cholesky import dot, subtract
-from gareg.solvers.compiled import lean_kernel
+from gareg.solvers.compiled import allow_interrupt, lean_kernel
 from gareg.support.arrays import Floats, Ints
+from gareg.support.threads import checkpoint
 
 STEP = 0.001
 _TIE = 1e-12  # Gradients this close count as tied, and the first column moves.
@@ -41,6 +42,7 @@ def _walk(
     magnitude = ~bits[p]
     row = rows[0]
     while active < most:
+        allow_interrupt(2 * p + 3 * len(residual))
         step, peak = g[p], 0.0
         for span in range(len(g) - p - 1):
             here = slice(span * _SPAN, min((span + 1) * _SPAN, p))
@@ -113,6 +115,7 @@ def wide_stagewise(
     rows, slots = np.empty((min(p, 4 * most + _BATCH), p), np.float32), np.full(p, -1)
     walk, g, counts = _run(c, rows, slots, z, most, error)
     while (needed := walk(rows)) >= 0:
+        checkpoint()
         urgency = np.where(slots < 0, np.abs(g), -1.0)
         urgency[needed] = np.inf
         size = min(_BATCH, p - used)

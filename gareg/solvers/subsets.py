@@ -11,7 +11,7 @@ import math
 import numpy as np
 
 from gareg.solvers.cholesky import ALIASED, dot, subtract
-from gareg.solvers.compiled import lean_kernel
+from gareg.solvers.compiled import allow_interrupt, lean_kernel
 from gareg.support.arrays import Floats, Ints
 
 _GAIN = 1e-14  # A smaller fall of the objective is rounding.
@@ -40,6 +40,7 @@ def _importance(cross: Floats, m: int, work: Floats, costs: Floats) -> None:
 @lean_kernel
 def _rank(cross: Floats, m: int, work: Floats, order: Ints, bounds: Floats) -> None:
     """Sort the free columns, least important first, and bound the error of each leading set."""
+    allow_interrupt(2 * m * m * m)
     _importance(cross, m, work, bounds)
     for j in range(m):
         i = j

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gareg.solvers.cholesky import dot, subtract
-from gareg.solvers.compiled import lean_kernel
+from gareg.solvers.compiled import allow_interrupt, lean_kernel
 from gareg.support.arrays import Floats, Ints
 
 SPANNED = 1e-11
@@ -57,6 +57,7 @@ def add(t: Tableau, k: int, place: int, value: float) -> int:
     unexplained, p = t.vectors[UNEXPLAINED], len(order)
     if k == len(table):
         return k
+    allow_interrupt(3 * k * p + (data.size if t.wide else p))
     _exchange(t, k, k, place)
     source, products, new = data[order[k]], t.rows[k], table[k]
     for j in range(p):
@@ -91,6 +92,7 @@ def drop(t: Tableau, k: int, place: int) -> int:
     """Set the coefficient at `place` to zero, which the others offset; return k."""
     table, rows, b, unexplained = t.table, t.rows, t.vectors[COEFS], t.vectors[UNEXPLAINED]
     p, last = len(b), k - 1
+    allow_interrupt(k * p)
     _exchange(t, k, place, last)
     for j in range(p):
         table[place, j], table[last, j] = table[last, j], table[place, j]
