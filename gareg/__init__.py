@@ -7,19 +7,25 @@ from gareg.api.effect import effect
 from gareg.api.fit import fit
 from gareg.api.load import load
 from gareg.api.optimal_k import OptimalK, optimal_k
+from gareg.effects.covariances import HAC
 from gareg.errors import GaregError, GaregWarning
+from gareg.families import Quantile
 from gareg.generalization.tails import Bounded, Heavy
 from gareg.penalties.bridge import Bridge
+from gareg.penalties.folded import MCP, SCAD
 from gareg.penalties.group import Group
 from gareg.penalties.lasso import ConstrainedLasso, ElasticNet, Lasso
 from gareg.results.assessment import Assessment
 from gareg.results.effect import EffectResults
 from gareg.results.fit import Results
-from gareg.sample.splits import Holdout, KFold, Rolling
+from gareg.sample.schemes import Holdout, KFold, Rolling
 from gareg.support.progress import show_progress
 from gareg.tuning.plugin import Plugin
 
 __all__ = [
+    "HAC",
+    "MCP",
+    "SCAD",
     "Assessment",
     "Bounded",
     "Bridge",
@@ -36,6 +42,7 @@ __all__ = [
     "Lasso",
     "OptimalK",
     "Plugin",
+    "Quantile",
     "Results",
     "Rolling",
     "assess",

@@ -18,7 +18,7 @@ pytestmark = pytest.mark.parametrize("penalty", EVERY, ids=str)
 @pytest.mark.parametrize("shape", [(90, 8), (40, 60), (30, 900), (700, 1)])
 def test_results_are_coherent(penalty, shape):
     data = linear(*shape)
-    if penalty == "ols" and shape[1] > shape[0]:
+    if penalty in ("ols", "none") and shape[1] > shape[0]:
         with pytest.raises(gareg.GaregError, match="OLS needs more than"):
             gareg.fit("y ~ .", data, penalty)
         return

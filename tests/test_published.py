@@ -90,16 +90,19 @@ def test_diabetes_columns_enter_in_the_published_order():
     assert list(columns + 1) == [3, 9, 4, 7, 2, 10, 5, 8, 6, 1, 7, 7]
 
 
+AS_HDM = {"select": "plugin", "vcov": "stata"}
+
+
 def test_growth_matches_hdm():
     data, formula = published("growth"), "Outcome ~ . - intercept"
-    results = gareg.effect(formula, data, "gdpsh465")
+    results = gareg.effect(formula, data, "gdpsh465", **AS_HDM)
     assert results.params.item() == pytest.approx(-0.05000585, abs=5e-9)
     assert results.bse.item() == pytest.approx(0.01579138, abs=5e-9)
-    results = gareg.effect(formula, data, "gdpsh465", method="partialling_out")
+    results = gareg.effect(formula, data, "gdpsh465", method="partialling_out", **AS_HDM)
     assert results.params.item() == pytest.approx(-0.04981147, abs=5e-9)
 
 
 def test_colonial_origins_matches_hdm():
     formula = "GDP ~ (Latitude + Latitude2 + Africa + Asia + Namer + Samer)**2"
-    results = gareg.effect(formula, published("ajr"), "Exprop", instruments="logMort")
+    results = gareg.effect(formula, published("ajr"), "Exprop", instruments="logMort", **AS_HDM)
     assert results.params.item() == pytest.approx(0.8450266, abs=5e-8)

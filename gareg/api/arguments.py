@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 
 from gareg.errors import GaregError
+from gareg.families import Family
 from gareg.penalties.base import Penalty
-from gareg.sample.base import is_name
+from gareg.sample.request import Request, check_names
+from gareg.sample.roster import Sources, is_name
 from gareg.support.arrays import Floats
 from gareg.support.checks import check_number, lookup
 
@@ -49,3 +51,35 @@ def given_grid(lam: Any, penalty: Penalty) -> Floats | None:
     if penalty.parameter == "none" and grid.any():
         raise GaregError(f"{penalty.name} has no penalty for lam to set. Leave lam out.")
     return grid if penalty.parameter == "t" else grid[::-1].copy()
+
+
+def sources(weights: Any, cluster: Any, time: Any, panel: Any, two_ways: bool = False) -> Sources:
+    """Where the rows' keys come from. With `two_ways`, `cluster` may name two columns."""
+    check_names(time=time, panel=panel)
+    crossed = None
+    if (
+        isinstance(cluster, list | tuple)
+        and 0 < len(cluster) <= 3
+        and all(isinstance(c, str) for c in cluster)
+    ):
+        if len(cluster) > 1 + two_ways:
+            most = "two columns" if two_ways else "one column here; gareg.effect takes two"
+            raise GaregError(f"cluster takes at most {most}, not {list(cluster)}.")
+        cluster, crossed = (*dict.fromkeys(cluster), None)[:2]
+    return Sources(weights, cluster, crossed, time=time, panel=panel)
+
+
+def request(
+    formula: str, namespace: Any, family: Family, keys: Sources, absorb: Any, missing: object
+) -> Request:
+    return Request(
+        formula=formula,
+        namespace=namespace,
+        sources=keys,
+        absorb=absorbed_columns(absorb),
+        missing=missing_rule(missing),
+        linear=family.linear,
+        binary=family.binary,
+        counts=family.counts,
+        no_effects="" if family.absorbs else family.key,
+    )

@@ -15,7 +15,6 @@ from gareg.errors import GaregError
 from gareg.estimation.keys import digest
 from gareg.generalization.bounds import Terms, bounds, cautions
 from gareg.report import side_by_side
-from gareg.report.effect import error_type
 from gareg.report.formats import Formats
 from gareg.report.generalization import ERRORS, SHARES
 from gareg.report.names import Rename, distinct, renamer, row_limit
@@ -105,7 +104,7 @@ def _entry(fit: Any, terms: Terms, n_new: int | None) -> Entry:
     if isinstance(fit, Results):
         return _linear(fit.record, fit.record.model, terms, n_new)
     if isinstance(fit, Baseline):
-        return _linear(fit.record, fit, terms, n_new)
+        return _linear(fit.record, fit.record.baseline, terms, n_new)
     if isinstance(fit, EffectResults):
         return _effect(fit)
     if hasattr(getattr(fit, "model", None), "exog_names") and np.ndim(fit.params) == 1:
@@ -145,20 +144,20 @@ def _linear(record: Record, fit: Fit, terms: Terms, n_new: int | None) -> Entry:
 
 
 def _effect(fit: EffectResults) -> Entry:
-    record, names = fit.record, fit.record.names
+    record, names = fit.record, fit.record.estimate.names
     figures: dict[str, float] = {"nobs": record.nobs, "selected": len(record.selected)}
-    if record.first_stage:
-        figures["first_stage"] = min(record.first_stage)
+    if record.identification:
+        figures["first_stage"] = min(record.identification.first_stage)
     return Entry(
-        "Lasso IV" if record.instruments else record.method.capitalize(),
+        "Lasso IV" if record.identification else record.method.capitalize(),
         record.response,
-        _by_name(names, record.coefs),
+        _by_name(names, record.estimate.coefs),
         dict.fromkeys(names, math.inf),
         figures,
         record.rows_key,
         bse=_by_name(names, fit.bse),
         pvalues=_by_name(names, fit.pvalues),
-        covariance=error_type(record),
+        covariance=record.covariance.partition(",")[0],
     )
 
 

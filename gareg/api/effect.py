@@ -1,35 +1,34 @@
-"""`effect`: check the roles of the terms, run a method, and scale its variance."""
+"""`effect`: resolve the options, and run the method that they name."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
-
-import numpy as np
 
 from gareg import formula as fm
 from gareg.api import arguments
-from gareg.effects.methods import METHODS, Plan, Roles, instrumental
-from gareg.effects.regressions import Equation, Regressions
+from gareg.effects.covariances import Covariance, resolve_covariance
+from gareg.effects.crossfit import CrossFit, cross_fit
+from gareg.effects.estimands import ESTIMANDS, Estimand, PartiallyLinear, PartiallyLinearIV
+from gareg.effects.folding import not_folds
+from gareg.effects.generalized import generalized
+from gareg.effects.methods import METHODS, instrumental
+from gareg.effects.outside_learners import resolve_learner
+from gareg.effects.record import Findings, effect_record
+from gareg.effects.regressions import Regressions
+from gareg.effects.roles import Cast
+from gareg.effects.selected import Procedure, after_selection
 from gareg.errors import GaregError
-from gareg.estimation.keys import rows_key
-from gareg.estimation.notes import constant_columns
-from gareg.estimation.setup import final_problem, response_scale
-from gareg.formula import caller_namespace
+from gareg.families import Family, resolve_family
 from gareg.results.effect import EffectResults
-from gareg.results.records import EffectRecord
-from gareg.sample import open_sample, open_store
-from gareg.sample.base import Request, Sample, label
-from gareg.sample.layouts import whole
-from gareg.sample.memory import MemorySample
-from gareg.solvers import fixed_effects
-from gareg.support.arrays import Ints
-from gareg.support.checks import lookup
+from gareg.sample import is_dask, open_sample, refusal
+from gareg.sample.base import Sample
+from gareg.sample.request import check_names
+from gareg.sample.schemes import KFold, Unsplit, resolve_cv
+from gareg.support.checks import check_count, check_number, lookup
 from gareg.support.threads import working
-
-_WEAK = 10.0
-_FEW_CLUSTERS = 30
+from gareg.tuning.plugin import Plugin
 
 
 def effect(
@@ -37,19 +36,27 @@ def effect(
     data: Any,
     treatment: str | Sequence[str],
     *,
-    method: str = "double_selection",
+    method: str | None = None,
+    family: str | Family = "gaussian",
+    select: str | Plugin | None = None,
     instruments: str | Sequence[str] | None = None,
+    estimand: str | None = None,
+    learner: Any = None,
+    cv: Any = None,
+    by: Hashable | None = None,
+    clip: float = 0.01,
+    vcov: str | Covariance | None = None,
     keep: str | Sequence[str] = (),
     weights: Any = None,
     cluster: Any = None,
     absorb: Hashable | Sequence[Hashable] | None = None,
+    time: Hashable | None = None,
+    panel: Hashable | None = None,
     missing: str = "drop",
+    seed: int = 0,
     eval_env: Any = 0,
 ) -> EffectResults:
-    """Estimate treatment effects, with controls chosen by the plug-in lasso.
-
-    Controls are chosen for the response and for each treatment, so that leaving out a weak one
-    does not bias the effect, and the usual intervals hold.
+    """Estimate treatment effects, with intervals that allow for the choice of controls.
 
     Parameters
     ----------
@@ -59,15 +66,33 @@ def effect(
         As in `fit`.
     treatment : str or sequence of str
         The terms whose effects are wanted.
-    method : {"double_selection", "partialling_out"}
-        With `instruments`, the controls are always partialled out.
+    method : {"double_selection", "partialling_out", "crossfit"}, optional
+        By default "crossfit" with `estimand`, `learner` or `by`, and else "double_selection".
+    family : {"gaussian", "logit", "poisson"}
+        The last two go with double selection.
+    select : "plugin" or Plugin, optional
+        The plug-in lasso alone, as in hdm and Stata. By default, controls of moderate size are
+        added to it.
     instruments : str or sequence of str, optional
         Terms that instrument the treatments. Given more columns than treatments, the lasso
-        chooses among them.
+        chooses among those that are not in `keep`.
+    estimand : {"ate", "att", "late"}, optional
+        An average effect of a binary treatment. By default, the partially linear coefficient.
+    learner : penalty, scikit-learn regressor or (regressor, classifier), optional
+        What predicts the nuisances of cross-fitting. It is never changed.
+    cv : int, array or KFold, optional
+        The folds of cross-fitting, as in `fit`; 5 by default.
+    by : str, optional
+        A column whose groups each get an effect.
+    clip : float
+        Propensities are kept this far from 0 and 1.
+    vcov : "stata" or HAC, optional
+        The conventional robust or clustered errors, or Newey and West's. The default allows for
+        leverage, for few effective units, for serial correlation and for weak instruments.
     keep : str or sequence of str
-        Controls of the formula that are always used.
-    weights, cluster, absorb, missing, eval_env
-        As in `fit`. Errors are robust to heteroskedasticity, or clustered.
+        Controls of the formula, or instruments, that are always used.
+    weights, cluster, absorb, time, panel, missing, seed, eval_env
+        As in `fit`. `cluster` may name two columns.
 
     Returns
     -------
@@ -81,169 +106,116 @@ def effect(
     >>> results.conf_int().shape
     (1, 2)
     """
-    plan = lookup("method", method, METHODS)
-    terms = {
-        "treatment": arguments.term_list("treatment", treatment),
-        "instruments": arguments.term_list("instruments", instruments),
-        "keep": arguments.term_list("keep", keep),
-    }
-    if not terms["treatment"]:
+    roles = fm.Roles(
+        treatments=arguments.term_list("treatment", treatment),
+        instruments=arguments.term_list("instruments", instruments),
+        keep=arguments.term_list("keep", keep),
+        centred=select is None,
+    )
+    if not roles.treatments:
         raise GaregError('Name at least one treatment, as in treatment="educ".')
-    request = Request(
-        formula,
-        caller_namespace(eval_env, 1),
-        weights,
-        cluster,
-        arguments.absorbed_columns(absorb),
-        missing=arguments.missing_rule(missing),
-        roles=fm.Roles(terms["treatment"], terms["instruments"], terms["keep"]),
+    check_names(by=by)
+    crossing = {"estimand": estimand, "learner": learner, "by": by, "cv": cv}
+    job = _Job.of(method, resolve_family(family), select, vcov, roles, crossing, clip, seed)
+    sources = replace(arguments.sources(weights, cluster, time, panel, two_ways=True), by=by)
+    request = arguments.request(
+        formula, fm.caller_namespace(eval_env, 1), job.family, sources, absorb, missing
     )
-    plan = instrumental if terms["instruments"] else plan
-    with working("gareg.effect"):
+    request = replace(
+        request, roles=roles, scheme=job.crossfit.scheme if job.crossfit else Unsplit()
+    )
+    if is_dask(data) and (job.crossfit or not job.family.quadratic):
+        raise refusal("cross-fitting" if job.crossfit else f"effect in the {job.family.key} family")
+    with working("gareg.effect", limit=not job.crossfit or job.crossfit.learner.ours):
+        return open_sample(data, request, job.run)
+
+
+@dataclass(frozen=True)
+class _Job:
+    """The resolved options of one call."""
+
+    method: str
+    family: Family
+    rule: Plugin | None
+    covariance: Covariance
+    crossfit: CrossFit | None
+
+    @staticmethod
+    def of(
+        method: object,
+        family: Family,
+        select: object,
+        vcov: object,
+        roles: fm.Roles,
+        crossing: dict[str, Any],
+        clip: object,
+        seed: object,
+    ) -> _Job:
+        given = [name for name, value in crossing.items() if value is not None]
+        if method is None:
+            method = "crossfit" if set(given) - {"cv"} else "double_selection"
+        name = lookup("method", method, {key: key for key in (*METHODS, "crossfit")})
+        if given and name != "crossfit":
+            raise GaregError(
+                f'{given[0]} is for method="crossfit", not {name!r}. Leave out one of the two.'
+            )
+        if select is not None and name == "crossfit":
+            raise GaregError(
+                "select is for the other methods. For cross-fitting, choose a learner."
+            )
+        if not family.quadratic and (
+            name != "double_selection" or roles.instruments or not family.ratio_name
+        ):
+            raise GaregError(
+                f"effect does not take the {family.key} family with these options. It takes "
+                "'logit' "
+                "and 'poisson' with double selection and no instruments, and 'gaussian' with "
+                'everything: for the average effect on a binary outcome, use estimand="ate" alone.'
+            )
+        rule = (
+            select
+            if select is None or isinstance(select, Plugin)
+            else lookup("select", select, {"plugin": Plugin()}, "Plugin(...)")
+        )
+        crossfit = (
+            _crossfit(crossing, bool(roles.instruments), clip, seed) if name == "crossfit" else None
+        )
+        return _Job(name, family, rule, resolve_covariance(vcov), crossfit)
+
+    def run(self, sample: Sample) -> EffectResults:
+        cast, covariance = Cast.of(sample), self.covariance.settled(sample)
+        data = Regressions.of(sample, cast.keep)
+        cast = cast.identified(data)
         return EffectResults(
-            open_sample(data, request, lambda s: _estimate(s, request, terms, plan))
+            effect_record(
+                sample, cast, self.family, covariance, self._findings(data, cast, covariance)
+            )
+        )
+
+    def _findings(self, data: Regressions, cast: Cast, covariance: Covariance) -> Findings:
+        if self.crossfit is not None:
+            return cross_fit(data, cast, self.crossfit, covariance)
+        procedure = Procedure(self.rule, covariance)
+        if not self.family.quadratic:
+            return generalized(data, cast, procedure, self.family)
+        return after_selection(
+            data, cast, procedure, instrumental if len(cast.instruments) else METHODS[self.method]
         )
 
 
-def _estimate(
-    sample: Sample,
-    request: Request,
-    terms: dict[str, tuple[str, ...]],
-    method: Callable[[Regressions, Roles], Plan],
-) -> EffectRecord:
-    design, units = sample.design, sample.units
-    roles, keep = _roles(sample, terms)
-    count = len(roles.treatments)
-    if units.cluster is not None and units.count <= count:
-        raise GaregError(
-            f"Clustered errors for {count} treatment columns need more than the {units}. "
-            "Cluster on a finer column."
+def _crossfit(given: dict[str, Any], instrumented: bool, clip: object, seed: object) -> CrossFit:
+    estimand: Estimand = PartiallyLinearIV() if instrumented else PartiallyLinear()
+    if given["estimand"] is not None:
+        estimand = lookup(
+            "estimand", given["estimand"], ESTIMANDS, "None for the partially linear effect"
         )
-    store = open_store(sample, whole(sample))
-    train = store.layout.final
-    problem, scaling = final_problem(store, response_scale(store), design.intercept, keep)
-    data = Regressions(store, problem, scaling)
-    fixed = store.effects_rank(train) or design.intercept
-    free = sample.n - fixed - len(scaling.kept)
-    everything = (
-        roles.controls
-        if len(roles.controls) + count < free and problem.gram is not None
-        else keep[:0]
+    seed, scheme = check_count("seed", seed, 0), resolve_cv(given["cv"]) or KFold(5)
+    if scheme.ordered or scheme.automatic or scheme.test_frame is not None:
+        raise not_folds()
+    return CrossFit(
+        estimand,
+        resolve_learner(given["learner"], seed),
+        scheme,
+        check_number("clip", clip, 0, 0.5),
+        seed,
     )
-    _check_varies(data, roles, roles.treatments, everything, request)
-    plan = method(data, roles)
-    union = data.independent(plan.union)
-    if len(union) + max(count, len(plan.instruments)) >= free:
-        raise GaregError(
-            f"The {sample.n:,} rows leave no degrees of freedom after the {len(union):,} chosen "
-            "controls and the terms that are always used. Drop terms from keep or absorb."
-        )
-    _check_varies(data, roles, roles.treatments, union, request)
-    _check_varies(data, roles, plan.instruments, union, request)
-
-    equations = [plan.equation]
-    if len(plan.instruments):
-        instruments = data.residuals(data.variables(plan.instruments), union)
-        treatments = data.residuals(data.variables(roles.treatments), union)
-        equations += [Equation(d, instruments, instruments) for d in treatments]
-    (theta, cov), *first = (
-        (coefs, cov * _small_sample(sample, len(union) + len(scaling.kept) + len(coefs), fixed))
-        for coefs, cov in data.solve(equations)
-    )
-    first_stage = tuple(
-        float(b @ np.linalg.pinv(v) @ b) / len(b) if v.any() else math.inf for b, v in first
-    )
-    scale = scaling.inverse[roles.treatments] / scaling.inverse[-1]
-
-    notes = constant_columns(store, scaling)
-    if min(first_stage, default=_WEAK) < _WEAK:
-        notes.append(
-            f"The instruments are weak (first-stage F {min(first_stage):.1f}, under {_WEAK:g}), so "
-            "the estimate may be biased and the interval too short."
-        )
-    if units.cluster is not None and units.count < _FEW_CLUSTERS:
-        notes.append(f"With only {units.count} clusters, the standard errors may be too small.")
-
-    def named(columns: Ints) -> tuple[str, ...]:
-        return tuple(roles.names[j] for j in columns)
-
-    return EffectRecord(
-        formula=request.formula,
-        response=design.response,
-        method=plan.method,
-        names=named(roles.treatments),
-        coefs=theta * scale,
-        cov=cov * np.outer(scale, scale),
-        df=math.inf if units.cluster is None else units.count - 1.0,
-        nobs=sample.n,
-        dropped=sample.dropped,
-        weights=label("weights", request.weights),
-        cluster=label("cluster", request.cluster),
-        clusters=None if units.cluster is None else units.count,
-        absorb=request.absorb,
-        candidates=len(roles.controls),
-        keep=named(keep),
-        selected=named(plan.union),
-        chosen={roles.names[j]: named(columns) for j, columns in plan.chosen.items()},
-        instruments=named(plan.instruments),
-        offered=len(roles.instruments),
-        first_stage=first_stage,
-        rows_key=rows_key(store),
-        notes=tuple(notes),
-    )
-
-
-def _roles(sample: Sample, terms: dict[str, tuple[str, ...]]) -> tuple[Roles, Ints]:
-    design = sample.design
-    assert design.roles is not None
-    treatments, instruments = design.roles.treatments, design.roles.instruments
-    if not len(treatments):
-        raise GaregError(
-            f"The treatment {terms['treatment'][0]!r} has one level only. Check the rows."
-        )
-    if terms["instruments"] and len(instruments) < len(treatments):
-        raise GaregError(
-            f"{len(treatments)} treatment columns need at least as many instrument columns, but "
-            f"there are {len(instruments)}. Add instruments, or move exogenous terms to keep."
-        )
-    controls, keep = design.roles.candidates, design.roles.keep
-    return Roles((*design.columns, design.response), treatments, instruments, controls), keep
-
-
-def _check_varies(
-    data: Regressions, roles: Roles, columns: Ints, controls: Ints, request: Request
-) -> None:
-    """Refuse a treatment or instrument that has no variation of its own."""
-    spanned = np.setdiff1d(columns, data.independent(np.concatenate([controls, columns])))
-    if not len(spanned):
-        return
-    j, role = spanned[0], "treatment" if columns is roles.treatments else "instrument"
-    if data.scaling.inverse[j] == 0.0 and request.absorb:
-        cause, remedy = "is spanned by the fixed effects", "Absorb effects within which it varies"
-    elif data.scaling.inverse[j] == 0.0:
-        cause, remedy = "is constant", "Check the rows in use"
-    elif data.problem.diagonal[j] == 0.0:
-        cause, remedy = "is spanned by the controls in keep", "Drop those that reproduce it"
-    elif j not in data.independent(columns):
-        cause, remedy = f"is spanned by the other {role}s", "Drop one of them"
-    else:
-        slopes = np.abs(data.residuals(data.variables([j]), controls)[0, controls])
-        cause = f"is spanned by the controls, chiefly {roles.names[controls[slopes.argmax()]]!r}"
-        remedy = "Drop those that reproduce it"
-    raise GaregError(
-        f"The {role} {roles.names[j]!r} {cause}, so the effect is not identified. {remedy}."
-    )
-
-
-def _small_sample(sample: Sample, slopes: int, fixed: int) -> float:
-    """The factor on the sandwich, for this many slopes and fixed effects (or an intercept)."""
-    n, clusters = sample.n, sample.units.count
-    if sample.units.cluster is None:
-        return n / (n - slopes - max(fixed - 1, 0))
-    if isinstance(sample, MemorySample) and sample.absorbed and sample.part.clusters is not None:
-        # Effects nested in the clusters cost no degrees of freedom, as in reghdfe and fixest.
-        crossing = [g for g in sample.absorbed if not g.nested_in(sample.part.clusters)]
-        fixed = (
-            fixed_effects.rank([g.codes for g in crossing], [len(g.levels) for g in crossing]) or 1
-        )
-    return clusters / (clusters - 1) * (n - 1) / (n - slopes - fixed)

@@ -6,13 +6,21 @@ from typing import Any
 from gareg.errors import GaregError
 from gareg.formula import Encoding
 from gareg.results import storage
+from gareg.results.assessment import Assessment
+from gareg.results.codec import decode
 from gareg.results.effect import EffectResults
+from gareg.results.effect_records import EffectRecord
 from gareg.results.fit import Results
-from gareg.results.records import EffectRecord, Record
+from gareg.results.linear import Fitted
+from gareg.results.records import AssessmentRecord, Record
+
+_KINDS = {"fit": Record, "effect": EffectRecord, "assessment": AssessmentRecord}
 
 
-def load(path: storage.PathLike, functions: Mapping[str, Callable[..., Any]] | None = None) -> Any:
-    """Restore what `Results.save` or `EffectResults.save` wrote, without running code from it.
+def load(
+    path: storage.PathLike, functions: Mapping[str, Callable[..., Any]] | None = None
+) -> Results | EffectResults | Assessment:
+    """Restore what a result's `save` wrote, without running code from it.
 
     Parameters
     ----------
@@ -22,7 +30,7 @@ def load(path: storage.PathLike, functions: Mapping[str, Callable[..., Any]] | N
 
     Returns
     -------
-    Results or EffectResults
+    Results, EffectResults or Assessment
         The file holds no rows, so there are no fitted values or residuals: use `predict`.
 
     Examples
@@ -43,13 +51,14 @@ def load(path: storage.PathLike, functions: Mapping[str, Callable[..., Any]] | N
         )
     content = storage.read(path)
     try:
-        kind = {"fit": Record, "effect": EffectRecord}[content["kind"]]
-        record, state = storage.decode(content["record"], kind), content["design"]
+        record, state = decode(content["record"], _KINDS[content["kind"]]), content["design"]
     except (LookupError, TypeError, ValueError, OverflowError) as error:
         raise storage.damaged(path, f"{error!r:.120}") from error
-    if kind is EffectRecord:
+    if isinstance(record, EffectRecord):
         return EffectResults(record)
+    if isinstance(record, AssessmentRecord):
+        return Assessment(record)
     design = Encoding.from_json(state, functions)
     if record.model.names[record.slopes] != design.columns:
         raise storage.damaged(path, "its coefficients do not match its formula")
-    return Results(design, record)
+    return Results(Fitted(design, record))

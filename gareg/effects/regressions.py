@@ -2,22 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from gareg.penalties.lasso import Lasso
-from gareg.sample.base import Chunk
+from gareg.effects.scores import RowScores, Scored
+from gareg.estimation.setting import final_problem, varying_response
+from gareg.sample import open_store
+from gareg.sample.base import Chunk, Sample
+from gareg.sample.layouts import whole
 from gareg.sample.moments import Forms
 from gareg.sample.problem import Problem, Scaling
-from gareg.sample.sparse_rows import ClusterSums, Sums
+from gareg.sample.sparse_rows import ColumnSums
 from gareg.sample.stores import Job, Store
 from gareg.solvers.cholesky import Cholesky
 from gareg.support.arrays import Floats, Ints
-from gareg.tuning import plugin
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,24 @@ class Regressions:
     problem: Problem
     scaling: Scaling
 
+    @staticmethod
+    def of(sample: Sample, keep: Ints) -> Regressions:
+        store = open_store(sample, whole(sample.roster.units.count))
+        y = varying_response(store)
+        return Regressions(store, *final_problem(store, math.sqrt(y.cross[0, 0] / y.weight), keep))
+
+    @property
+    def fixed(self) -> int:
+        """The intercept, or the fixed effects."""
+        return self.store.effects_rank(self.store.layout.final) or int(
+            self.store.sample.design.intercept
+        )
+
+    @property
+    def free(self) -> int:
+        """The rows, less what is always fitted."""
+        return self.problem.n - self.fixed - len(self.scaling.kept)
+
     def variables(self, columns: Sequence[int] | Ints) -> Floats:
         unit = np.zeros((len(columns), self.problem.p + 1))
         unit[np.arange(len(columns)), columns] = 1.0
@@ -44,51 +65,71 @@ class Regressions:
 
     def products(self, variables: Floats) -> Floats:
         """Mean products of each variable with every column."""
-        return np.array([self.problem.products(row) for row in variables])
-
-    def post_lasso(self, *tasks: tuple[Floats, Ints]) -> list[plugin.Selection]:
-        """The plug-in post-lasso of every variable of each task on the task's candidates."""
-        train = self.store.layout.final
-        targets = [
-            plugin.Target(train, self.problem, self.scaling, variable, candidates)
-            for variables, candidates in tasks
-            for variable in variables
-        ]
-        return plugin.select(self.store, plugin.Plugin(), Lasso(), targets)
+        return np.array([self.problem.products(row) for row in variables]).reshape(variables.shape)
 
     def residuals(self, variables: Floats, columns: Ints) -> Floats:
-        """What least squares on `columns` leaves of each variable."""
-        left, factor = variables.copy(), Cholesky(self.problem.subgram(columns))
-        left[:, columns] -= factor.solve(self.products(variables)[:, columns])
+        """What least squares on the sorted `columns` leaves of each variable."""
+        left = variables.copy()
+        left[:, columns] -= self._factor(columns, slice(None)).solve(
+            self.products(variables)[:, columns]
+        )
         return left
 
     def independent(self, columns: Ints) -> Ints:
         """Those of `columns`, in their order, that the ones before them do not span."""
         ordered = np.sort(columns)
-        place = ordered.searchsorted(columns)
-        return columns[Cholesky(self.problem.subgram(ordered)[np.ix_(place, place)]).columns]
+        return columns[self._factor(ordered, ordered.searchsorted(columns)).columns]
 
-    def solve(self, equations: Sequence[Equation]) -> list[tuple[Floats, Floats]]:
-        """Each equation's θ and its sandwich covariance, before any small-sample factor."""
-        estimates, jobs = [], []
-        for equation in equations:
-            products = self.products(equation.instruments)
-            bread = np.linalg.inv(products @ equation.regressors.T)
-            theta = bread @ products @ equation.outcome
-            slopes = np.vstack(
-                [equation.outcome - theta @ equation.regressors, equation.instruments]
-            )
-            forms = self.scaling.combinations(slopes * self.scaling.inverse[-1])
-            estimates.append((theta, bread))
-            jobs.append(Job(self.store.layout.final, partial(_scores, forms)))
-        weight, found = self.store.response(self.store.layout.final).weight, []
-        for (theta, bread), sums in zip(estimates, self.store.totals(jobs), strict=True):
-            meat = sums.sums.T @ sums.sums if isinstance(sums, ClusterSums) else sums
-            found.append((theta, bread @ meat @ bread.T / weight**2))
-        return found
+    def _factor(self, columns: Ints, order: Any) -> Cholesky:
+        floor = np.broadcast_to(self.problem.floor, self.problem.p)[columns][order]
+        return Cholesky(self.problem.subgram(columns)[order][:, order], floor)
+
+    def estimate(self, equation: Equation) -> Floats:
+        products = self.products(equation.instruments)
+        slopes = products @ equation.regressors.T
+        return np.asarray(np.linalg.solve(slopes, products @ equation.outcome), float)
+
+    def scored(self, equations: Sequence[Equation]) -> Scored:
+        """The scores of some equations of one size, each at its own estimate."""
+        errors = [[each.outcome - self.estimate(each) @ each.regressors] for each in equations]
+        slopes = [self.products(each.instruments) @ each.regressors.T for each in equations]
+        levers = np.array([each.instruments for each in equations])
+        return self.products_of(np.array(errors), levers, np.asarray(np.linalg.inv(slopes), float))
+
+    def products_of(self, errors: Floats, levers: Floats, bread: Floats) -> Scored:
+        """Scores that are errors times levers, whose mean `bread` turns into the estimates' error.
+
+        Each equation has one error or one lever. `errors` may also be one set for all equations.
+        """
+        slopes = np.vstack([each.reshape(-1, levers.shape[2]) for each in (errors, levers)])
+        forms, final = (
+            self.scaling.combinations(slopes * self.scaling.inverse[-1]),
+            self.store.layout.final,
+        )
+        weight = self.store.response(final).weight
+
+        def total(step: Callable[[RowScores], Any]) -> Any:
+            job = Job(final, partial(_row_scores, step, forms, errors.shape[:2], levers.shape[:2]))
+            return self.store.totals([job])[0]
+
+        return Scored(
+            total, np.array([self.products(own) @ own.T for own in levers]) * weight, bread / weight
+        )
 
 
-def _scores(forms: Forms, chunk: Chunk, weights: Floats, sums: Sums) -> Any:
-    values = chunk.rows.values(forms)
-    scores = values[:, 1:] * (weights * values[:, 0])[:, None]
-    return scores.T @ scores if chunk.clusters is None else ClusterSums.of(chunk.clusters, scores)
+def _row_scores(
+    step: Callable[[RowScores], Any],
+    forms: Forms,
+    of_errors: tuple[int, ...],
+    of_levers: tuple[int, ...],
+    chunk: Chunk,
+    weights: Floats,
+    sums: ColumnSums,
+) -> Any:
+    errors, levers = np.split(chunk.rows.values(forms), [math.prod(of_errors)], axis=1)
+    errors, levers = errors.reshape(-1, *of_errors), levers.reshape(-1, *of_levers)
+    return step(
+        RowScores(
+            chunk.keys, chunk.positions, weights, errors * levers * weights[:, None, None], levers
+        )
+    )

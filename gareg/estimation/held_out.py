@@ -1,106 +1,206 @@
-"""The held-out side of a fit under one layout: its curve, then its honest errors."""
+"""The held-out loop: choose λ for each block without its rows, and sum the losses by unit."""
 
 from __future__ import annotations
 
 import math
+import operator
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gareg.errors import GaregError
-from gareg.estimation.crossval import CrossValidation, Measured, Rho, Scored
-from gareg.estimation.second_pass import held_out_losses
-from gareg.results.records import Losses
-from gareg.sample.stores import Store
-from gareg.support.arrays import Floats, Ints, average
-from gareg.support.threads import each
-from gareg.tuning.curves import BlockErrors
-from gareg.tuning.rules import HeldOutRule
+from gareg.estimation.fitter import Fitter, Reported, RowLosses, Scoring
+from gareg.estimation.kept_rows import Keeper, keeper
+from gareg.estimation.search import Search
+from gareg.generalization import serial
+from gareg.generalization.discrimination import discrimination, outcome_sums
+from gareg.generalization.losses import LossSums, evidence_of, pooled
+from gareg.results.records import Discrimination, Errors, Evidence
+from gareg.results.rows import HeldOutRows
+from gareg.sample.group_sums import GroupSums
+from gareg.support.arrays import Floats, average
 
-_THREADED_WIDTH = 48  # Narrower steps mostly hold the GIL, and threads would only queue for it.
+_STRETCHES = 10
 
 
-def worth_threads(store: Store) -> bool:
-    return store.sample.width > _THREADED_WIDTH or store.sample.n > 20_000
+@dataclass(frozen=True)
+class _Totals:
+    """What one pass gathers. Sums by group hold the weights, and then the weighted losses."""
+
+    parts: dict[str, LossSums | GroupSums]
+    unscored: int
+    largest: float
+    rows: list[HeldOutRows]
+
+    def __add__(self, other: _Totals) -> _Totals:
+        parts = {view: part + other.parts[view] for view, part in self.parts.items()}  # type: ignore[operator]
+        return _Totals(
+            parts,
+            self.unscored + other.unscored,
+            max(self.largest, other.largest),
+            self.rows + other.rows,
+        )
+
+
+@dataclass(frozen=True)
+class _Tally:
+    """Sums a chunk's losses by held-out unit, by period, and with the training units as well.
+
+    For the first `events` models it also sums the outcomes by their probability.
+    """
+
+    guesses: dict[str, Floats | None]
+    periods: range | None
+    keep: Keeper
+    events: int
+    exact: bool
+
+    def __call__(self, rows: RowLosses) -> _Totals:
+        weights = rows.weights * rows.held_out
+        parts = {"units": self._by_unit(rows, weights, "units")}
+        if "all" in self.guesses:
+            parts["all"] = self._by_unit(
+                replace(rows, losses=rows.losses[: len(rows.residuals)]), rows.weights, "all"
+            )
+        if self.periods is not None:
+            times = rows.positions if rows.keys.periods is None else rows.keys.periods
+            parts["time"] = _grouped(serial.period_bins(times, self.periods), rows, weights)
+        for model in range(self.events):
+            y, residuals = rows.y[rows.held_out], rows.residuals[model, rows.held_out]
+            parts[f"events {model}"] = outcome_sums(
+                y - residuals, y, weights[rows.held_out], self.exact
+            )
+        unscored = np.count_nonzero(rows.held_out) - np.count_nonzero(weights)
+        return _Totals(
+            parts, int(unscored), float((rows.losses[0] * weights).max()), self.keep(rows)
+        )
+
+    def _by_unit(self, rows: RowLosses, weights: Floats, view: str) -> LossSums | GroupSums:
+        if rows.keys.clusters is not None:
+            return _grouped(rows.keys.clusters, rows, weights)
+        return LossSums.of(rows.losses * weights, weights, self.guesses[view])
+
+
+def _grouped(codes: np.ndarray, rows: RowLosses, weights: Floats) -> GroupSums:
+    return GroupSums.of(codes, np.vstack([weights, rows.losses * weights]).T)
+
+
+def _summed(part: LossSums | GroupSums) -> LossSums:
+    if isinstance(part, LossSums):
+        return part
+    return LossSums.of(np.ascontiguousarray(part.sums[:, 1:].T), part.sums[:, 0])
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """Both fits' held-out losses, the means of `MEASURES` over splits, and the least ρ."""
+    """One layout's held-out losses, as each kind of unit sees them.
 
-    losses: list[Losses]
-    measures: Floats
-    rho: Rho
-    historical: float
+    Attributes
+    ----------
+    views : dict
+        "units": held-out rows or clusters. "all": the training units too, under validation.
+        "time" and "stretches": periods, and ten runs of them, under rolling origins.
+    largest_share : float
+        The share of the held-out error that the worst row makes.
+    """
+
+    scoring: Scoring
+    views: dict[str, LossSums]
+    difference_se: float
+    unscored: int
+    largest_share: float
+    discrimination: tuple[Discrimination, ...]
+    rows: HeldOutRows
 
 
-@dataclass(frozen=True)
-class Round:
-    """The scores of every split of one layout."""
+def hold_out(search: Search, chosen: int, reported: Reported) -> list[Outcome]:
+    """The outcome of each repeat."""
+    outcomes = []
+    for fitter, paths, scores in zip(search.fitters, search.paths, search.scores, strict=True):
+        scoring = paths.scoring(search.rule.choose_for_each(scores), chosen, reported)
+        outcomes.append(_outcome(fitter, scoring, _totals(fitter, scoring)))
+    return outcomes
 
-    validation: CrossValidation
-    blocks: BlockErrors
-    baseline: Floats
-    scored: list[Scored]
 
-    @staticmethod
-    def of(validation: CrossValidation, scored: list[Scored]) -> Round:
-        errors = np.concatenate([split.errors for split in scored])
-        weights = np.concatenate([split.weights for split in scored])
-        if np.count_nonzero(weights) < 2:
-            raise GaregError(
-                "Almost every held-out row is alone in a group that its training set lacks, so "
-                "no error can be measured. Absorb a coarser column, or use fewer folds."
-            )
-        return Round(validation, BlockErrors(errors[:, :-1], weights), errors[:, -1], scored)
+def _totals(fitter: Fitter, scoring: Scoring) -> _Totals:
+    """One pass, and a second if the first shows that the losses were centred on wrong guesses."""
+    layout, roster, models = fitter.layout, fitter.roster, len(scoring.split_ete)
+    guesses = {"units": scoring.guess} | ({} if layout.refits else {"all": scoring.guess_of_all})
+    keep = keeper(roster, models, with_losses=not fitter.squares_residuals)
+    tally = _Tally(
+        guesses, layout.periods, keep, models if fitter.binary else 0, roster.index is not None
+    )
+    totals = scoring.scan(tally, operator.add)
+    found = {view: part.means for view, part in totals.parts.items() if isinstance(part, LossSums)}
+    if not all(_close(guesses[view], means, models) for view, means in found.items()):
+        again = scoring.scan(replace(tally, guesses=guesses | found, events=0), operator.add)
+        totals = replace(totals, parts=totals.parts | again.parts)
+    return replace(totals, rows=[keep.gathered(totals.rows)])
 
-    @property
-    def converged(self) -> bool:
-        return all(split.converged for split in self.scored)
 
-    def choices(self, points: int) -> Ints:
-        """For each block, the grid point among the first `points` chosen without its rows."""
-        store, rule = self.validation.store, self.validation.rule
-        own = np.minimum([split.own_choice for split in self.scored], points - 1)
-        if not isinstance(rule, HeldOutRule):
-            return np.resize(own, len(self.baseline))
-        lag, lams = store.layout.lag, self.validation.recipe.lams[:points]
-        blocks = replace(self.blocks, errors=self.blocks.errors[:, :points])
-        choices = rule.choose_for_each(blocks, lams, *store.shape, lag)
-        choices[:lag] = own[:lag]
-        return choices
-
-    def finish(self, points: int, chosen: int, out: Floats | None) -> Outcome:
-        validation, store, weights = self.validation, self.validation.store, self.blocks.weights
-        choices, single = self.choices(points), store.layout.kind == "validation"
-        records = [(-1, math.inf)]
-
-        def measure(index: int) -> Measured:
-            own = choices if single else choices[index : index + 1]
-            point = chosen if single else int(own[0])
-            # Only earlier splits count, so that ties go the same way on any number of threads.
-            least = min(rho for split, rho in records if split < index)
-            found = validation.measure(index, self.scored[index], own, point, least)
-            if found.rho.value < least:
-                records.append((index, found.rho.value))
-            return found
-
-        large = weights.size * store.sample.width**2 > 2e6 and store.sample.n > 1000
-        measured = list(each(measure, range(len(self.scored)), threads=large))
-        errors = np.array([self.blocks.errors[np.arange(len(choices)), choices], self.baseline])
-        unit = validation.recipe.y_scale**2
-        losses = held_out_losses(
-            store,
-            [forms for split in measured for forms in split.residuals],
-            errors @ weights / weights.sum() * unit,
-            weights.sum(),
-            out,
+def _outcome(fitter: Fitter, scoring: Scoring, totals: _Totals) -> Outcome:
+    parts, models = dict(totals.parts), len(scoring.split_ete)
+    events = [parts.pop(view) for view in totals.parts if view.startswith("events")]
+    views = {view: _summed(part) for view, part in parts.items()}
+    se = views["units"].difference_se
+    if isinstance(by_period := parts.get("time"), GroupSums):
+        sums = by_period.sums[by_period.sums[:, 0] > 0.0]
+        views["stretches"] = _summed(
+            GroupSums.of(np.arange(len(sums)) * _STRETCHES // len(sums), sums)
         )
-        live = [m for m, s in zip(measured, self.scored, strict=True) if s.weight]
-        historical = sum(s.historical * s.weight for s in self.scored) / weights.sum()
-        return Outcome(
-            losses,
-            average([split.measures for split in live]),
-            min((split.rho for split in live), key=lambda rho: rho.value),
-            historical * unit,
+        se = serial.mean_se(
+            sums[:, 1] - sums[:, min(2, models)], sums[:, 0], fitter.layout.horizon
+        )[0]
+    share = totals.largest / (float(views["units"].totals[0]) or 1.0)
+    found = tuple(discrimination(part) for part in events if isinstance(part, GroupSums))
+    return Outcome(scoring, views, se, totals.unscored, share, found, totals.rows[0])
+
+
+def rows_of(outcomes: Sequence[Outcome], y: Floats | None) -> HeldOutRows:
+    """The first repeat's rows, with the mean losses of all. `y` is the response, in memory."""
+    rows = outcomes[0].rows
+    if y is None:
+        return rows
+    if len(outcomes) > 1:
+        models = range(len(rows.residuals))
+        rows = replace(
+            rows, losses=average([np.array([o.rows.loss(m) for m in models]) for o in outcomes])
         )
+    return replace(rows, y=y)
+
+
+def _close(guess: Floats | None, means: Floats, models: int) -> bool:
+    """Whether the losses were centred well enough. Differences of predictions matter less."""
+    if guess is None:
+        return False
+    allowed = 1e-9 * means
+    allowed[models:-1] = 1e-6 * means[models:-1] + 1e-14 * means[0]
+    return bool(np.all(np.abs(guess - means) <= allowed))
+
+
+def evidence(outcomes: Sequence[Outcome], column: int) -> tuple[Evidence, ...]:
+    """What the bound on one of the losses reads. The held-out units come last."""
+    views = {
+        view: pooled([outcome.views[view].losses[column] for outcome in outcomes])
+        for view, sums in outcomes[0].views.items()
+        if column < len(sums.losses)
+    }
+    units = views.pop("units")
+    own = evidence_of(units)
+    if "all" in views:  # The training rows show tails that so few held-out rows miss.
+        return evidence_of(views["all"]), replace(own, kappa=min(own.kappa, 2.0), guarded=False)
+    return *(evidence_of(each, units.count / each.count) for each in views.values()), own
+
+
+def errors_of(outcomes: Sequence[Outcome], reported: Reported, which: int) -> Errors:
+    """The errors of the reported model (0) or of its baseline (1)."""
+    return Errors(
+        name=reported.names[which],
+        ete=float(reported.ete[which]),
+        split_ete=float(average([outcome.scoring.split_ete for outcome in outcomes])[which]),
+        train_null=reported.null,
+        test_null=math.fsum(outcome.scoring.null for outcome in outcomes) / len(outcomes),
+        h=float(reported.df[which]) + reported.fixed,
+        losses=pooled([outcome.views["units"].losses[which] for outcome in outcomes]),
+        evidence=evidence(outcomes, which),
+    )

@@ -1,76 +1,82 @@
-"""What a reader of the summary must be told about how this fit came about."""
-
-from collections.abc import Sequence
+"""What a reader of the summary must be told about how the errors came about."""
 
 import numpy as np
 
-from gareg.estimation.setup import Choices
-from gareg.estimation.tuned import Tuned
-from gareg.penalties.base import Penalty
-from gareg.penalties.unpenalized import OLS
-from gareg.sample.absorbed import SweptStore
-from gareg.sample.problem import Scaling
-from gareg.sample.splits import Origins
-from gareg.sample.stores import Store
+from gareg.estimation.fitter import Choices
+from gareg.estimation.held_out import Outcome
+from gareg.results.rows import HeldOutRows
+from gareg.sample.base import Sample
+from gareg.sample.layouts import Layout
+from gareg.support.arrays import Floats
+from gareg.support.text import counted
 
 NOT_CONVERGED = (
     "The solver stopped short of the optimum at some grid points, so their coefficients are "
     "approximate. Drop nearly collinear columns, or pass a grid of larger values as lam."
 )
+ONE_ROW = "One row"
+_ORDER_MATTERS = 0.25
 
 
-def listing(names: Sequence[str], most: int = 3) -> str:
-    """The first few names, and how many more there are."""
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + more
-
-
-def rule_name(choices: Choices, penalty: Penalty) -> str:
-    if penalty.parameter == "none":
+def rule_name(choices: Choices) -> str:
+    parameter = choices.penalty.parameter
+    if parameter == "none":
         return "no tuning"
     fixed = choices.lams is not None and len(choices.lams) == 1
-    return f"fixed {penalty.parameter}" if fixed else choices.rule.description
+    return f"fixed {parameter}" if fixed else choices.rule.description
 
 
-def constant_columns(store: Store, scaling: Scaling) -> list[str]:
-    """A note on the columns that do not vary, if there are any."""
-    design = store.sample.design
-    names = [design.columns[j] for j in np.flatnonzero(scaling.inverse[:-1] == 0.0)]
-    names += [term for term, columns in design.terms.items() if not columns and term != "Intercept"]
-    why = "Spanned by the fixed effects" if isinstance(store, SweptStore) else "Constant or empty"
-    return [f"{why}, so set to 0: {listing(names)}."] if names else []
+def about_grid(choices: Choices, lams: Floats, chosen: int) -> list[str]:
+    if choices.lams is not None and len(lams) > 2 and chosen == len(lams) - 1 and lams[-1] > 0.0:
+        return ["The choice is the weakest penalty of the given grid. Consider extending it."]
+    return []
 
 
-def about_columns(store: Store, tuned: Tuned) -> list[str]:
-    """Columns that could not be estimated, and the baseline that they led to."""
-    names, scaling = store.sample.design.columns, tuned.solved.scaling
-    notes, live = constant_columns(store, scaling), scaling.inverse[:-1] > 0.0
-    if not isinstance(tuned.recipe.baseline, OLS):
-        notes.append(
-            f"With {len(names):,} columns, OLS does not exist on every training set. The baseline "
-            "is forward stagewise regression (FSR)."
-        )
-        return notes
-    live[tuned.problem.factor.columns] = live[scaling.kept] = False
-    if live.any():
-        aliased = listing([names[j] for j in np.flatnonzero(live)])
-        notes.append(f"Aliased (spanned by other columns), so set to 0 in OLS: {aliased}.")
-    return notes
-
-
-def about_tuning(store: Store, choices: Choices, tuned: Tuned) -> list[str]:
-    """The penalty's own remarks, and what the held-out errors mean under this design."""
-    layout, recipe = store.layout, tuned.recipe
-    notes = list(recipe.penalty.notes(tuned.problem, float(recipe.lams[tuned.chosen])))
-    given = choices.lams is not None and len(choices.lams) > 2
-    if given and tuned.chosen == tuned.points - 1 and not recipe.ends_at_baseline:
-        notes.append("The choice is the weakest penalty of the given grid. Consider extending it.")
-    if isinstance(layout, Origins) and layout.window < layout.size:
-        notes.append(f"The reported model is fitted on the last {layout.window:,} periods.")
-    if isinstance(store, SweptStore):
+def about_rows(
+    sample: Sample, layout: Layout, outcome: Outcome, rows: HeldOutRows, within: bool
+) -> list[str]:
+    """What the held-out errors mean under this design, and what the rows show of them."""
+    notes = [*layout.notes, *sample.notes]
+    if sample.roster.absorbed:
         notes.append("R² is the within R²: it leaves out what the fixed effects explain.")
-        if store.swept_alone:
-            notes.append(
-                "Held-out groups that a training set lacks are scored by their within-group error."
-            )
-    return notes
+    if within:
+        notes.append(
+            "Held-out groups that a training set lacks are scored by their within-group error."
+        )
+    if unscored := outcome.unscored:
+        notes.append(
+            f"{counted(unscored, 'held-out rows')} could not be scored, because the training rows "
+            "do not determine their fixed effects."
+        )
+    unrelated = not (sample.roster.clustered or layout.ordered)
+    return notes + _one_row(outcome) + (_row_order(rows.sample(), sample) if unrelated else [])
+
+
+def _one_row(outcome: Outcome) -> list[str]:
+    share = outcome.largest_share
+    if share <= 0.5 or outcome.rows.residuals.shape[1] < 20:
+        return []
+    return [
+        f"{ONE_ROW} makes {share:.0%} of the held-out error. Check it for an extreme value, or "
+        "transform the columns in which it has one."
+    ]
+
+
+def _row_order(rows: HeldOutRows, sample: Sample) -> list[str]:
+    """A note if neighbouring rows' held-out residuals are plainly alike."""
+    assert rows.positions is not None
+    first = np.flatnonzero(np.diff(rows.positions) == 1)
+    if len(first) < 20:
+        return []
+    signs = np.sign(rows.residuals[0] - np.median(rows.residuals[0]))
+    # Signs, so that no outlier can make or hide it. For normal errors this is their correlation.
+    agreement = float(signs[first] @ signs[first + 1]) / len(first)
+    correlation = np.sin(np.pi / 2.0 * agreement)
+    if correlation < _ORDER_MATTERS or agreement * np.sqrt(len(first)) < 3.3:
+        return []
+    remedy = "leave cv out" if sample.settled.sources.timed else "pass time= for a series"
+    return [
+        f"The held-out residuals of neighbouring rows are correlated ({correlation:.2f}). If the "
+        f"rows are in order of time or of group, random folds flatter the fit: {remedy}, or "
+        "cluster= for groups."
+    ]

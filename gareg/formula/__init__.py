@@ -1,10 +1,11 @@
 """From a formula and a frame to the columns of a design. Only this package imports patsy.
 
-`parse` reads the text, `learn` finds levels and knots and gives a `Encoding`, and a design encodes
-any frame as an `DesignMatrix`, which builds rows of the matrix on demand.
+`parse` reads the text, `learn` finds levels and knots and gives an `Encoding`, and a design encodes
+any frame as a `DesignMatrix`, which builds rows of the matrix on demand.
 """
 
 from gareg.formula.absorbing import absorbed_sets, split_absorbed
+from gareg.formula.constraints import linear_constraints
 from gareg.formula.design import Encoding
 from gareg.formula.frames import as_frame, column, column_names
 from gareg.formula.learning import complete_rows, learn, learn_parts
@@ -33,6 +34,7 @@ __all__ = [
     "labels",
     "learn",
     "learn_parts",
+    "linear_constraints",
     "match",
     "numbers",
     "parse",

@@ -1,9 +1,11 @@
 """A formula's encoding as plain data, able to build its columns for any rows."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
+from itertools import chain
 from types import MappingProxyType
 from typing import Any
 
@@ -11,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from gareg.errors import GaregError
-from gareg.formula.columns import Columns, Factor
+from gareg.formula.columns import Columns, Factor, Product
 from gareg.formula.evaluation import CompleteRows, Evaluator
 from gareg.formula.frames import ColumnRun, unknown_term
 from gareg.formula.lags import DIRECTIONS, Lags
@@ -23,6 +25,7 @@ from gareg.formula.syntax import Parser, identity
 from gareg.formula.tree import Expression, origin, spelt
 from gareg.formula.values import Coded, check_text, count_rows, numeric, quote
 from gareg.support.arrays import Ints, Mask
+from gareg.support.threads import lazy
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,6 +132,65 @@ class Encoding(Reach):
         labels = (label for label in self.variables if str(label) in read)
         return {label: None if str(label) in coded else levels.get(str(label)) for label in labels}
 
+    @property
+    def plain(self) -> Ints:
+        """The columns that are a numeric column of the data, as it stands."""
+        return self._layout.places
+
+    @property
+    def dummies(self) -> Ints:
+        """The columns that hold only the 0 and 1 of factors' levels."""
+        return _places(
+            block
+            for block in self._layout.blocks
+            if all(coding and coding.matrix is None for _, coding, _ in block.parts)
+        )
+
+    @property
+    def sparse_columns(self) -> Ints:
+        """The columns of terms with so many levels that they are kept sparse."""
+        return _places(block for block in self._layout.blocks if block.cells >= SPARSE_CELLS)
+
+    @property
+    def learns(self) -> bool:
+        """Whether any transform took constants from the data."""
+        return bool(self._recipe.states)
+
+    @property
+    def least_lag(self) -> int:
+        """How many periods back the latest predictor lies."""
+        read = (name for term in self._recipe.terms for key in term for name in self._read_by(key))
+        offsets = (name for key in self._offset_keys for name in self._read_by(key))
+        return max(min((-origin(name)[1] for name in chain(read, offsets)), default=0), 0)
+
+    @lazy
+    def readers(self) -> dict[str, list[int]]:
+        """For each column of the data, the columns of the design that read it."""
+        found: dict[str, list[int]] = defaultdict(list)
+        for key, place in zip(self._layout.plain, self._layout.places.tolist(), strict=True):
+            found[origin(key)[0]].append(place)
+        for block in self._layout.blocks:
+            for name in {origin(name)[0] for key in block.term for name in self._read_by(key)}:
+                found[name].extend(range(block.start, block.stop))
+        return found
+
+    @property
+    def read_by_offsets(self) -> set[str]:
+        return {origin(name)[0] for key in self._offset_keys for name in self._read_by(key)}
+
+    def reading(self, names: set[str]) -> list[int]:
+        """The columns that read any of these, with the response as one after the last."""
+        of_response = {origin(name)[0] for name in self._recipe.response.tree.columns()}
+        columns = [place for name in names for place in self.readers.get(name, ())]
+        return [*columns, len(self.columns)] if of_response & names else columns
+
+    @property
+    def _offset_keys(self) -> list[str]:
+        return [key for key, factor in self._recipe.factors.items() if factor.expression.offset]
+
+    def _read_by(self, key: str) -> Sequence[str]:
+        return self._recipe.factor(key).expression.tree.columns()
+
     def find(self, text: str) -> Ints:
         """The positions in `columns` of a term as it would be typed, or of one column."""
         if not isinstance(text, str):
@@ -191,9 +253,7 @@ class Encoding(Reach):
     ) -> DesignMatrix:
         """Evaluate the design on rows already known to be complete."""
         layout, recipe = self._layout, self._recipe
-        wide = [np.arange(b.start, b.stop) for b in layout.blocks if b.cells >= SPARSE_CELLS]
-        sparse = np.concatenate([np.empty(0, np.intp), *wide])
-        y = np.empty(0) if response else None
+        y, sparse = np.empty(0) if response else None, self.sparse_columns
         runs, others = rows.table.runs(layout.plain, layout.places)
         values = {key: _no_rows(factor) for key, factor in recipe.factors.items() if not rows.n}
         values |= {key: np.empty((1, 0)) for key in self._multiplied if not rows.n}
@@ -212,7 +272,7 @@ class Encoding(Reach):
                 y = _evaluate(recipe.response_factor, rows, evaluator).astype(float)
             elif response:
                 y = response_values(recipe.response, rows, evaluator)
-        offsets = [values[key][0] for key, f in recipe.factors.items() if f.expression.offset]
+        offsets = [values[key][0] for key in self._offset_keys]
         offset, p = np.sum(offsets, axis=0) if offsets else None, len(self.columns)
         return DesignMatrix(
             rows.complete, rows.n, y, offset, sparse, p, rows.index, runs, layout.blocks, values
@@ -243,6 +303,10 @@ class Encoding(Reach):
                 f"The saved formula is damaged ({error!r:.200}). Fit and save the model again."
             ) from error
         return design
+
+
+def _places(blocks: Iterable[Product]) -> Ints:
+    return np.array([j for block in blocks for j in range(block.start, block.stop)], np.intp)
 
 
 def response_values(response: Expression, rows: CompleteRows, evaluator: Evaluator) -> Any:

@@ -31,6 +31,7 @@ from gareg.formula.values import Coded, coded, date_error, quote, take
 from gareg.support.arrays import Mask
 from gareg.support.checks import lookup
 
+RowPicker = Callable[[pd.DataFrame], Mask]
 _MISSING = {"drop": False, "raise": True}
 
 
@@ -59,8 +60,11 @@ class _Task:
     atoms: Mapping[Hashable, Node]
     first: bool
 
-    def on_frame(self, required: Sequence[str], frame: pd.DataFrame) -> _Survey:
-        survey = self.on_rows(CompleteRows(FrameColumns(frame), required, None), None)
+    def on_frame(
+        self, required: Sequence[str], states_from: RowPicker | None, frame: pd.DataFrame
+    ) -> _Survey:
+        rows = CompleteRows(FrameColumns(frame), required, None)
+        survey = self.on_rows(rows, None if states_from is None else states_from(frame))
         for text, summary in survey.summaries.items():
             if isinstance(summary, Tally):  # What leaves a partition must not grow with its rows.
                 survey.summaries[text] = summary.pooled()
@@ -372,6 +376,7 @@ def learn_parts(
     missing: str = "drop",
     required: Iterable[Any] = (),
     assume_complete: Iterable[Any] = (),
+    states_from: RowPicker | None = None,
 ) -> tuple[Encoding, list[int]]:
     """Learn the design that `learn` would, from data in partitions.
 
@@ -386,6 +391,8 @@ def learn_parts(
     assume_complete
         Columns outside ``formula.transformed`` to take as floats without gaps. The partitions
         need not have them.
+    states_from
+        Gives a partition's rows from which transforms may learn.
 
     Returns
     -------
@@ -405,6 +412,8 @@ def learn_parts(
     assumed = set(map(str, assume_complete))
     names = dict.fromkeys([*formula.required, *map(str, required)])
     read = [name for name in names if name not in assumed]
-    learner = _Learner(formula, lambda task: scan(partial(task.on_frame, read)), missing)
+    learner = _Learner(
+        formula, lambda task: scan(partial(task.on_frame, read, states_from)), missing
+    )
     _warn_of_gaps(learner.first, {}, 0)
     return learner.encoding(), [survey.n for survey in learner.first]

@@ -1,7 +1,7 @@
 """Evaluated factors, from which any rows of the design are built on demand."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -120,6 +120,10 @@ class DesignMatrix:
         """The response in those rows, if it was encoded."""
         assert self._y is not None
         return self._y
+
+    def with_response(self, y: Floats) -> "DesignMatrix":
+        """The same columns, with another response and no offset."""
+        return replace(self, _y=y, offset=None)
 
     def dense(self, rows: slice | Ints) -> Floats:
         """Some rows as a new Fortran-ordered array, with the response as its last column."""

@@ -7,7 +7,7 @@ import numpy as np
 from gareg.generalization.bounds import ETA_SHARE, Terms, inflation
 from gareg.generalization.tails import Variance
 from gareg.results.records import Losses
-from gareg.sample.splits import Holdout, KFold, Scheme
+from gareg.sample.schemes import Holdout, KFold, Scheme
 from gareg.support.arrays import Floats
 
 DEFAULT = Terms(0.95, Variance(), as_published=False)
@@ -51,11 +51,6 @@ def best_share(n: int, h: float) -> float | None:
     return float(held[curve.argmin()]) / n if np.isfinite(curve).any() else None
 
 
-def is_auto(scheme: Scheme) -> bool:
-    """Whether the scheme leaves its number of folds, or its share, to be chosen."""
-    return scheme == "auto" or (isinstance(scheme, Holdout) and scheme.test_size == "auto")
-
-
 def usual_folds(n: int) -> KFold:
     return KFold(max(min(10, n), 2))
 
@@ -63,7 +58,7 @@ def usual_folds(n: int) -> KFold:
 def best_scheme(scheme: Scheme, n: int, h: float, model: str) -> tuple[Scheme, list[str]]:
     """The definite form of an "auto" scheme for the `model` named, and a note on it."""
     basis = f"the VC-type bound for {model}"
-    if scheme == "auto":
+    if isinstance(scheme, KFold):
         if k := best_folds(n, h):
             return KFold(k), [f"{k} folds minimize {basis}."]
         usual = usual_folds(n)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,12 +12,13 @@ import pandas as pd
 from scipy.special import fdtri
 
 from gareg.generalization.tails import Printed, Tail, resolve_tail
-from gareg.results.records import Errors, Losses, Sizes
+from gareg.results.records import Errors, Evidence, Sizes
 from gareg.support.arrays import Floats
 from gareg.support.checks import check_number
 
 ETA_SHARE = 0.2
 """The share of 1 − level spent on the population bound; the slack gets the rest."""
+_UNSEEN = 9.0  # From simulation, not theory.
 
 
 @dataclass(frozen=True)
@@ -33,21 +34,38 @@ class Bound:
         return self.population + self.slack
 
 
-def held_out_bound(losses: Losses, m: float, level: float) -> float:
-    """The ratio of two mean losses, matched to an F law on two moments."""
-    n, m2, m3, m4 = losses.count, losses.m2, losses.m3, losses.m4
-    kappa = 2.0
-    if m2 > 0.0:
-        # The relative standard error of m2; three of them guard against unseen tails.
-        r = math.sqrt(max(m4 - m2**2 - 4.0 * m2 * m3 + 4.0 * m2**3, 0.0) / n) / m2
-        kappa = max(2.0, m2 * n / max(n - 1, 1) * math.exp(min(3.0 * r, 50.0)))
-    new, seen = min(max(2.0 * m / kappa, 1.0), 1e7), max(2.0, 2.0 * n / kappa)
-    return losses.mean * float(fdtri(new, seen, level))
+def held_out_bound(evidence: Sequence[Evidence], m: float, level: float) -> float:
+    """The bound on the mean loss of `m` new units: the largest from any view of the losses."""
+    return max(_bound_from(view, m / view.size, level) for view in evidence)
+
+
+def _bound_from(view: Evidence, m: float, level: float) -> float:
+    if not view.guarded:
+        return view.mean * _ratio(view.kappa, view.count, m, level)
+    # Beyond a fifth of the units seen, the guard would grow while the mean of new losses settles.
+    sizes = {m, min(m, max(view.count / 5, 1.0))}
+    return view.mean * min(_ratio(_guarded(view, each), view.count, each, level) for each in sizes)
+
+
+def _guarded(view: Evidence, m: float) -> float:
+    """κ, raised for its own error and for the chance that new units hold a loss larger than any."""
+    n = view.count
+    unseen = math.sqrt(view.kappa / n / (1.0 + n / m))
+    # Both terms are asymptotic. In a few units they overstate a large κ and miss a small one.
+    exponent = max((2.0 * view.doubt + _UNSEEN * unseen) * n / (n + 6), 12.0 / n)
+    return view.kappa * math.exp(min(exponent, 50.0))
+
+
+def _ratio(kappa: float, n: int, m: float, level: float) -> float:
+    """A quantile of the ratio of two mean losses, matched to an F law on two moments."""
+    kappa = max(kappa, 1e-12)
+    new, seen = min(max(2.0 * m / kappa, 1.0), 1e7), min(max(2.0 * n / kappa, 2.0), 1e9)
+    return float(fdtri(new, seen, level))
 
 
 def inflation(h: Any, n: Any, eta: Any) -> Floats:
     """XHF's Lemma 1: the factor 1/(1 − sqrt ε) on the training error, or inf for no bound."""
-    h = np.maximum(h, 1.0)
+    h = np.clip(h, 1.0, 1e300)
     # ε falls below 1 again for large h, so h ≥ n must be ruled out first.
     epsilon = np.where(h < n, (h * np.log(n / h) + h - np.log(eta)) / n, 1.0)
     with np.errstate(divide="ignore"):
@@ -72,7 +90,7 @@ class Terms:
 
     def theorem_2(self, errors: Errors, sizes: Sizes) -> Bound:
         """The VC-type bound on the cross-validation error, from the folds' training errors."""
-        if sizes.kind == "validation":
+        if not sizes.averaged:
             return Bound(math.inf, math.inf, "validation has no folds to average over")
         n, m = sizes.split_train, sizes.split_test
         return self._bound(errors, errors.split_ete, sizes, n, m, sizes.splits)
@@ -81,6 +99,8 @@ class Terms:
         self, errors: Errors, ete: float, sizes: Sizes, n: float, m: float, splits: int
     ) -> Bound:
         alpha = 1.0 - self.level
+        if math.isinf(errors.h):
+            return Bound(math.inf, math.inf, "no count of its parameters")
         factor = float(
             inflation(errors.h, n, 1.0 / n if self.as_published else ETA_SHARE * alpha / splits)
         )
@@ -88,18 +108,25 @@ class Terms:
             h = f"{errors.h:,.1f}".removesuffix(".0")
             return Bound(factor, factor, f"{n:,.0f} training {sizes.unit} for {h} parameters")
         if self.as_published:
-            paper = Printed(m, alpha, sizes.y_scale**2, splits > 1)
+            paper = Printed(m, alpha, sizes.loss_unit, splits > 1)
             return Bound(ete * factor, self.tail.printed(errors.losses, paper))
         delta = (1.0 - ETA_SHARE) * alpha
         return Bound(ete * factor, self.tail.slack(ete * factor, errors.losses, m, delta))
 
 
+def new_count(sizes: Sizes, n_new: object) -> float:
+    """The number of new units that `n_new` names. Infinity stands for the expected error."""
+    if n_new is None:
+        return sizes.new
+    return math.inf if n_new == math.inf else check_number("n_new", n_new, 1, ends="[)")
+
+
 def bounds(errors: Errors, sizes: Sizes, terms: Terms, n_new: object = None) -> dict[str, Bound]:
     """The four bounds of one model."""
-    m = sizes.new if n_new is None else check_number("n_new", n_new, 1, ends="[)")
-    vc = terms.theorem_1(errors, sizes, m)
+    m = new_count(sizes, n_new)
+    vc = terms.theorem_1(errors, sizes, min(m, 1e18))
     return {
-        "heldout": Bound(held_out_bound(errors.losses, m, terms.level)),
+        "heldout": Bound(held_out_bound(errors.evidence, m, terms.level)),
         "vc": vc,
         "vc_cv": terms.theorem_2(errors, sizes),
         "population": Bound(vc.population, reason=vc.reason),
@@ -129,18 +156,16 @@ def labelled(frame: pd.DataFrame, terms: Terms) -> pd.DataFrame:
 
 
 def cautions(errors: Errors, sizes: Sizes) -> list[str]:
-    """When the held-out bound is known to cover less than it says."""
+    """Why the held-out bound is wide, where that may surprise."""
     losses, notes = errors.losses, []
     kappa = losses.m2 * losses.count / max(losses.count - 1, 1)
     if kappa > 6.0:
         notes.append(
             f"The held-out losses have heavy tails (squared coefficient of variation {kappa:.1f}, "
-            "against 2 for Gaussian errors), so the held-out bound may cover less than stated."
+            "against 2 for Gaussian errors), which widens the held-out bound."
         )
     if losses.count < 30:
         notes.append(
             f"The held-out bound rests on only {losses.count} {sizes.unit}, so it is rough."
         )
-    if sizes.kind == "rolling":
-        notes.append("The bounds assume independent errors, which a time series may not have.")
     return notes

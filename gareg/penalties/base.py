@@ -9,6 +9,8 @@ from typing import ClassVar
 
 import numpy as np
 
+from gareg.families import Family
+from gareg.penalties.warm import TrainingSets, WarmStart
 from gareg.sample.problem import Problem
 from gareg.support.arrays import Floats, Ints
 
@@ -31,6 +33,8 @@ class Setting:
         Whether least squares exists on every training set.
     n, held_out : int
         Rows in use, and rows in the smallest held-out set.
+    curvature : float
+        That of half the standardized loss at the constant-only fit: 1 for squared error.
     """
 
     p: int
@@ -39,6 +43,7 @@ class Setting:
     has_ols: bool
     n: int
     held_out: int
+    curvature: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -96,8 +101,16 @@ class Penalty(ABC):
     """The values of `select` that make sense for this penalty."""
     parameter: ClassVar[str] = "lambda"
     """What the grid holds. Only a grid of "lambda" runs downward, to least squares at 0."""
-    glmnet_scale: ClassVar[bool] = False
-    """Whether glmnet's lambda is λ·s_y/2."""
+    every_family: ClassVar[bool] = False
+    """Whether it has a `warm_start`, and so serves any loss."""
+    refits: ClassVar[bool] = False
+    """Whether it only selects, and reports the unpenalized fit on what it selects."""
+    piloted: ClassVar[bool] = False
+    """Whether it needs a first fit on each training set: see `piloted_by`."""
+    convex: ClassVar[bool] = True
+    """Whether the solution is the same from any starting point."""
+    dense: ClassVar[bool] = False
+    """Whether it leaves no coefficient at 0."""
     laborious: ClassVar[bool] = False
     """Whether a path is worth a thread however few the columns."""
 
@@ -105,6 +118,21 @@ class Penalty(ABC):
     def description(self) -> str:
         """The penalty and its options in at most 26 characters, for the summary."""
         return self.name.lower()
+
+    def described(self, family: Family) -> str:
+        """The `description`, which may speak of least squares, for any family."""
+        return (
+            self.description
+            if family.quadratic
+            else self.description.replace("OLS", "unpenalized").replace(
+                "none (unpenalized)", "none"
+            )
+        )
+
+    @property
+    def glmnet_share(self) -> float | None:
+        """glmnet's lambda for λ = 1 and a response without units; None if it has no such fit."""
+        return None
 
     @property
     def unpenalized(self) -> tuple[str, ...]:
@@ -126,6 +154,14 @@ class Penalty(ABC):
     @abstractmethod
     def path(self, problem: Problem, lams: Floats) -> Path:
         """The solutions at `lams`, which are positive and descend. Must be thread-safe."""
+
+    def warm_start(self, sets: TrainingSets) -> WarmStart:
+        """A solver for one quadratic model of the loss after another, on several training sets."""
+        raise NotImplementedError
+
+    def piloted_by(self, pilot: Floats) -> Penalty:
+        """This penalty on one training set, given the standardized coefficients of a first fit."""
+        return self
 
     def notes(self, problem: Problem, lam: float) -> list[str]:
         """Sentences that the summary should print about the reported fit."""

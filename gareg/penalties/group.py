@@ -7,17 +7,20 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from gareg.errors import GaregError
 from gareg.penalties.base import Path, Penalty, Setting, log_grid
 from gareg.penalties.continuation import refine, take
 from gareg.penalties.lasso import weighted_path
+from gareg.penalties.warm import TrainingSets, WarmStart
 from gareg.penalties.working_set import solve_path
 from gareg.sample.problem import Problem
 from gareg.solvers.cholesky import ALIASED
 from gareg.solvers.group import group_path
 from gareg.solvers.lasso import Solutions
 from gareg.support.arrays import Floats, Ints
+from gareg.support.threads import lazy
 
 _STEP = 0.3  # The longest move in ln λ from one warm start to the next.
 _SMALLEST = 1e-11  # Relative to the largest λ. Below it, rounding would outweigh the penalty.
@@ -48,6 +51,7 @@ class Group(Penalty):
     _labels: Ints | None = field(default=None, repr=False, compare=False, kw_only=True)
 
     name = "Group lasso"
+    every_family = True
 
     def __post_init__(self) -> None:
         groups = self.groups
@@ -78,6 +82,11 @@ class Group(Penalty):
     def grid(self, problem: Problem, decades: int) -> Floats:
         basis = _Basis.of(problem, self._labels)
         return log_grid(basis.largest(basis.rotate(problem.c[:, None]).ravel()), decades)
+
+    def warm_start(self, sets: TrainingSets) -> WarmStart:
+        return _WarmGroups(
+            [_Basis.of(sets.problem(i), self._labels) for i in range(len(sets.penalties))]
+        )
 
     def path(self, problem: Problem, lams: Floats) -> Path:
         if self._labels is None or self._labels.max(initial=-1) == problem.p - 1:
@@ -165,6 +174,23 @@ class _Basis:
             result[new] = vectors.swapaxes(1, 2) @ matrix[old]
         return result
 
+    @lazy
+    def matrix(self) -> Any:
+        """The map from coefficients on the new columns to those on the old, as a sparse matrix."""
+        cells = [
+            np.broadcast_arrays(v, old[:, :, None], new[:, None, :]) for old, new, v in self.batches
+        ]
+        values, old, new = (np.concatenate([part[i].ravel() for part in cells]) for i in range(3))
+        return sparse.csr_array((values, (old, new)), (len(self.labels),) * 2)
+
+    @lazy
+    def old_labels(self) -> Ints:
+        """Each old column's group."""
+        labels = np.empty_like(self.labels)
+        for old, new, _ in self.batches:
+            labels[old] = self.labels[new]
+        return labels
+
     def problem(self, problem: Problem) -> Problem:
         """The same loss on the new columns."""
         c = self.rotate(problem.c[:, None]).ravel()
@@ -195,3 +221,50 @@ class _Basis:
             coefs[old] = vectors @ rotated[new]
         df = self.ranks @ np.logical_or.reduceat(rotated != 0.0, self.starts)
         return Path.of(np.ascontiguousarray(coefs.T), df, path.converged)
+
+
+class _WarmGroups(WarmStart):
+    """Each lane works on the orthonormal columns of the groups that lie whole among its members."""
+
+    def __init__(self, bases: list[_Basis]) -> None:
+        self._bases = bases
+        self._lanes: list[Any] = [None] * len(bases)
+
+    def strength(self, pulls: Floats) -> Floats:
+        pairs = zip(self._bases, pulls, strict=True)
+        return 2.0 * np.array(
+            [b.strength(pull @ b.matrix)[b.starts][b.old_labels] for b, pull in pairs]
+        )
+
+    def restart(self, lanes: Ints, grams: Floats, members: Ints, coefs: Floats) -> None:
+        if len(lanes) == len(coefs):
+            self.coefs, self.pulls = coefs.copy(), np.zeros(coefs.shape)
+        self._grams = grams
+        for lane in lanes.tolist():
+            basis = self._bases[lane]
+            present = np.bincount(basis.old_labels[members[lane]], minlength=len(basis.starts))
+            new = np.flatnonzero((present == np.bincount(basis.labels))[basis.labels])
+            rotation = basis.matrix[members[lane]][:, new].toarray()
+            gram, lengths = rotation.T @ grams[lane] @ rotation, np.square(rotation).sum(axis=0)
+            # The kernel's steps assume that no group's block exceeds the identity.
+            top = (
+                np.abs(gram * (basis.labels[new] == basis.labels[new, None]))
+                .sum(axis=0)
+                .max(initial=1e-300)
+            )
+            start = coefs[lane] @ rotation / _positive(lengths)
+            self._lanes[lane] = [
+                rotation,
+                np.ascontiguousarray(gram / top),
+                top,
+                basis.labels[new],
+                start,
+            ]
+
+    def solve(self, lanes: Ints, targets: Floats, lams: Floats) -> None:
+        for lane in lanes.tolist():
+            rotation, gram, top, labels, start = self._lanes[lane]
+            c, mus = targets[lane] @ rotation / top, lams[lane : lane + 1] / (2.0 * top)
+            start[:] = group_path(gram, c, labels, self._bases[lane].weights, start, mus).coefs[0]
+            self.coefs[lane] = rotation @ start
+            self.pulls[lane] = targets[lane] - self._grams[lane] @ self.coefs[lane]

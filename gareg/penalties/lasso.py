@@ -11,6 +11,7 @@ import numpy as np
 
 from gareg.errors import GaregError
 from gareg.penalties.base import COMMON_RULES, Path, Penalty, Setting, log_grid
+from gareg.penalties.warm import TrainingSets, WarmStart, Weighted
 from gareg.penalties.working_set import solve_path
 from gareg.sample.problem import Problem
 from gareg.solvers.lasso import Solutions, implicit_path, lasso_path
@@ -52,6 +53,11 @@ def _largest(problem: Problem, w: Floats | float = 1.0) -> float:
     return 2.0 * float(np.max(np.abs(problem.c) / w, initial=0.0))
 
 
+def lowest_gcv(ete: Floats, df: Floats, n: float) -> int:
+    """The point with the lowest generalized cross-validation error, of those with df ≤ n/2."""
+    return int(np.where(df <= n / 2, ete / np.maximum(n - df, 1) ** 2, np.inf).argmin())
+
+
 @dataclass(frozen=True)
 class Lasso(Penalty):
     """The lasso: ``(1/n)·‖y − Xb‖² + λ·Σ f_j·|b_j|`` on standardized data.
@@ -73,7 +79,7 @@ class Lasso(Penalty):
 
     name = "Lasso"
     rules: ClassVar[tuple[str, ...]] = (*COMMON_RULES, "floor", "plugin")
-    glmnet_scale: ClassVar[bool] = True
+    every_family: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         if self.factors is None:
@@ -91,6 +97,10 @@ class Lasso(Penalty):
         return "lasso (L1), with factors" if self.factors else "lasso (L1)"
 
     @property
+    def glmnet_share(self) -> float | None:
+        return 0.5
+
+    @property
     def unpenalized(self) -> tuple[str, ...]:
         return tuple(term for term, value in (self.factors or {}).items() if value == 0.0)
 
@@ -105,8 +115,11 @@ class Lasso(Penalty):
         return replace(self, _columns=columns)
 
     def weights(self, problem: Problem) -> Floats:
-        """Each column's multiplier."""
-        return np.ones(problem.p) if self._columns is None else self._columns
+        """Each column's multiplier on this training set."""
+        return self.multipliers(problem.p)
+
+    def multipliers(self, p: int) -> Floats:
+        return np.ones(p) if self._columns is None else self._columns
 
     def grid(self, problem: Problem, decades: int) -> Floats:
         return log_grid(_largest(problem, self.weights(problem)), decades)
@@ -118,11 +131,19 @@ class Lasso(Penalty):
         """The path with the multipliers `w`."""
         return weighted_path(problem, w, lams / 2.0)
 
+    def at_level(self, level: float, sd: float) -> float:
+        """The λ that admits a column whose mean score exceeds `level` times the residuals' `sd`."""
+        return 2.0 * level * sd
+
+    def warm_start(self, sets: TrainingSets) -> WarmStart:
+        return Weighted(np.array([each.multipliers(sets.p) for each in sets.penalties]))
+
 
 class PostLasso(Lasso):
     """Least squares on the columns that the lasso selects."""
 
     name = "Post-lasso"
+    refits = True
     rules = (*COMMON_RULES, "plugin")
 
     @property
@@ -138,7 +159,8 @@ class SqrtLasso(Lasso):
 
     name = "Sqrt lasso"
     rules = (*COMMON_RULES, "plugin")
-    glmnet_scale = False
+    every_family = False
+    glmnet_share = None
 
     @property
     def description(self) -> str:
@@ -146,6 +168,9 @@ class SqrtLasso(Lasso):
 
     def grid(self, problem: Problem, decades: int) -> Floats:
         return log_grid(_largest(problem) / 2.0 / math.sqrt(problem.yy or 1.0), decades)
+
+    def at_level(self, level: float, sd: float) -> float:
+        return level
 
     def weighted(self, problem: Problem, lams: Floats, w: Floats) -> Path:
         return _implicit(problem, w, lams.copy(), np.full(len(lams), np.inf))
@@ -159,7 +184,8 @@ class AdaptiveLasso(Lasso):
 
     name = "Adaptive"
     rules = COMMON_RULES
-    glmnet_scale = False
+    glmnet_share = None
+    piloted = True
 
     @property
     def description(self) -> str:
@@ -169,20 +195,24 @@ class AdaptiveLasso(Lasso):
         return replace(self, _has_ols=setting.has_ols)
 
     def weights(self, problem: Problem) -> Floats:
+        if self._columns is not None:
+            return self._columns
         if self._has_ols:
             pilot = problem.factor.solve(problem.c)
-        else:  # The lasso with the lowest generalized cross-validation error.
+        else:
             path = Lasso().path(problem, log_grid(_largest(problem), 4, 10))
-            score = path.training_errors(problem) / np.maximum(problem.n - path.df, 1) ** 2
             pilot = np.zeros(problem.p)
             pilot[path.columns] = path.coefs[
-                np.where(path.df <= problem.n / 2, score, np.inf).argmin()
+                lowest_gcv(path.training_errors(problem), path.df, problem.n)
             ]
         return 1.0 / np.maximum(np.abs(pilot), 1e-100)
 
     def grid(self, problem: Problem, decades: int) -> Floats:
         # A column enters near λ = 2·b², not 2·|b|, so the same fits span twice the decades.
         return log_grid(_largest(problem, self.weights(problem)), 2 * decades, 12.5)
+
+    def piloted_by(self, pilot: Floats) -> AdaptiveLasso:
+        return replace(self, _columns=1.0 / np.maximum(np.abs(pilot), 1e-100))
 
 
 @dataclass(frozen=True)
@@ -203,6 +233,7 @@ class ElasticNet(Penalty):
     l1_ratio: float = 0.5
 
     name = "Elastic net"
+    every_family = True
 
     def __post_init__(self) -> None:
         check_number('l1_ratio (for 0, use penalty="ridge")', self.l1_ratio, 0, 1, ends="(]")
@@ -210,6 +241,13 @@ class ElasticNet(Penalty):
     @property
     def description(self) -> str:
         return f"elastic net, L1 share {self.l1_ratio:.2g}"
+
+    @property
+    def glmnet_share(self) -> float:
+        return 1.0 - self.l1_ratio / 2.0
+
+    def warm_start(self, sets: TrainingSets) -> WarmStart:
+        return Weighted(sets.ones * self.l1_ratio, ridge=1.0 - self.l1_ratio)
 
     def grid(self, problem: Problem, decades: int) -> Floats:
         return log_grid(_largest(problem) / self.l1_ratio, decades)

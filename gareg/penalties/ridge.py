@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gareg.penalties.base import Path, Penalty, log_grid
+from gareg.penalties.warm import TrainingSets, WarmStart, Weighted
 from gareg.sample.problem import Problem
 from gareg.support.arrays import Floats
 
@@ -14,10 +15,19 @@ class Ridge(Penalty):
     """Ridge: ``(1/n)·‖y − Xb‖² + λ·Σb_j²``, from one eigendecomposition of the smaller side."""
 
     name = "Ridge"
+    every_family = True
+    dense = True
 
     @property
     def description(self) -> str:
         return "ridge (L2)"
+
+    @property
+    def glmnet_share(self) -> float:
+        return 1.0
+
+    def warm_start(self, sets: TrainingSets) -> WarmStart:
+        return Weighted(0.0 * sets.ones, ridge=1.0)
 
     def grid(self, problem: Problem, decades: int) -> Floats:
         # At the top, the trace of the hat matrix is under 0.01.

@@ -26,6 +26,7 @@ class OLS(Unpenalized):
     """Least squares. A column that earlier ones span gets 0."""
 
     name = "OLS"
+    every_family = True
 
     @property
     def description(self) -> str:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from gareg.families import Family
 from gareg.generalization.bounds import Terms
 from gareg.report.generalization import bounds_table, distance_table, errors_table
 from gareg.report.names import Rename, distinct, renamer, row_limit
@@ -19,10 +20,10 @@ from gareg.report.tables import (
     Table,
     count,
     cut,
-    listing,
 )
-from gareg.results.records import Fit, Record
+from gareg.results.records import Fit, Record, Timing
 from gareg.support.checks import lookup
+from gareg.support.text import listing
 
 _SORTS = {"formula": "formula", "size": "size", "name": "name"}
 
@@ -36,7 +37,7 @@ def shown_fits(record: Record) -> tuple[Fit, ...]:
 def fit_report(
     record: Record,
     terms: Terms,
-    n_new: int | None = None,
+    n_new: float | None = None,
     digits: int = 4,
     zeros: bool = False,
     sort: str | bool = "formula",
@@ -50,9 +51,17 @@ def fit_report(
     order, limit = lookup("sort", sort, _SORTS), row_limit(max_rows)
     left, right = _facts(record, sheet, label)
     tables = [
-        errors_table(fits, sheet, _more_errors(record, len(fits), sheet)),
+        errors_table(
+            fits,
+            sheet,
+            record.family.loss_name,
+            record.about.rsquared_historical or (),
+            record.discrimination,
+            _difference(record, sheet),
+            _repeats(record, len(fits), sheet),
+        ),
         bounds_table(fits, record.sizes, terms, n_new, sheet),
-        *([distance_table(record, terms, sheet)] if len(fits) > 1 else []),
+        *([distance_table(record, terms, n_new, sheet)] if len(fits) > 1 else []),
         _coefficients(record, sheet, zeros, order, label, limit),
     ]
     title = (
@@ -62,7 +71,7 @@ def fit_report(
 
 
 def sample_facts(
-    nobs: int, dropped: Mapping[str, int], weights: Any, cluster: Any, clusters: int | None
+    nobs: int, dropped: Mapping[str, int], weights: Any, cluster: Any, clusters: Sequence[int]
 ) -> tuple[list[Fact], list[Fact]]:
     """What the left and right columns say of the rows in use."""
     left = [
@@ -72,7 +81,9 @@ def sample_facts(
     ]
     right = [("No. Observations", count(nobs))]
     right += [(f"Dropped, {reason}", count(n)) for reason, n in dropped.items() if n]
-    return left, right + ([("No. Clusters", count(clusters))] if clusters else [])
+    if len(clusters) > 1:
+        return left, [*right, ("No. Clusters", Cell(" and ".join(f"{n:,}" for n in clusters)))]
+    return left, right + [("No. Clusters", count(n)) for n in clusters]
 
 
 def named(title: str, names: Sequence[str], label: Callable[[str], str]) -> list[Fact]:
@@ -86,15 +97,22 @@ def _facts(
     about, curve = record.about, record.curve
     tuned = curve.parameter != "none"
     rows, right = sample_facts(
-        about.nobs, about.dropped, about.weights, about.cluster, about.clusters
+        about.nobs,
+        about.dropped,
+        about.weights,
+        about.cluster,
+        [about.clusters] if about.clusters else [],
     )
     absorbed = [f"{label(str(e.name))} ({len(e.levels):,})" for e in record.effects]
     left = [
         ("Dep. Variable", Cell(label(about.response))),
+        *family_facts(record.family, about.event, label),
         ("Penalty", Cell(about.penalty)),
         ("Held out by", Cell(about.scheme)),
         *([("Tuning", Cell(about.rule))] if tuned else []),
         *rows,
+        *_time_facts(about.timing, label),
+        *named("Offset", about.offsets, label),
         *named("Absorbed", absorbed, str),
         *named("Unpenalized" if tuned else "Kept", about.keep, label),
     ]
@@ -104,19 +122,45 @@ def _facts(
         right.append((curve.parameter, sheet.number(curve.lams[curve.chosen])))
     if about.glmnet_lam is not None:
         right.append(("lambda in glmnet", sheet.number(about.glmnet_lam)))
+    if about.timing and about.timing.forecasts:
+        right.append(("No. Forecasts", count(about.timing.forecasts)))
     return tuple(left), tuple(right)
 
 
-def _more_errors(record: Record, columns: int, sheet: Sheet) -> list[Row]:
-    rows, repeats = [], record.about.gr2_repeats
-    if len(repeats) > 1:
-        for word, value in ("lowest", min(repeats)), ("highest", max(repeats)):
-            cells = (sheet.fixed(value), BLANK)
-            rows.append(Row(f"GR², {word} of {len(repeats)} repeats", cells[:columns]))
-    if historical := record.about.rsquared_historical:
-        shares = tuple(map(sheet.fixed, historical[:columns]))
-        rows.append(Row("R² against the historical mean", shares))
-    return rows
+def family_facts(family: Family, event: str | None, label: Callable[[str], str]) -> list[Fact]:
+    facts = [] if family.quadratic else [("Family", Cell(family.description))]
+    return facts + ([("Event", Cell(event or "1"))] if family.binary else [])
+
+
+def _time_facts(timing: Timing | None, label: Callable[[str], str]) -> list[Fact]:
+    if timing is None:
+        return []
+    facts = {"Time": "the index" if timing.time is None else label(str(timing.time))}
+    if timing.panel is not None:
+        facts["Panel"] = label(str(timing.panel))
+    if timing.forecasts:
+        facts["Forecasts for"] = f"{timing.first} to {timing.last}"
+    return [(title, Cell(text)) for title, text in facts.items()]
+
+
+def _difference(record: Record, sheet: Sheet) -> list[Row]:
+    """The paired difference of the two eGE."""
+    if len(shown_fits(record)) < 2 or (se := record.gaps.difference_se) is None:
+        return []
+    difference = sheet.number(record.model.ege - record.baseline.ege)
+    return [
+        Row(f"eGE less {record.baseline.name}'s", (difference, BLANK)),
+        Row("  its standard error", (sheet.number(se), BLANK)),
+    ]
+
+
+def _repeats(record: Record, columns: int, sheet: Sheet) -> list[Row]:
+    repeats = record.about.gr2_repeats
+    ends = {"lowest": min(repeats), "highest": max(repeats)} if len(repeats) > 1 else {}
+    return [
+        Row(f"GR², {word} of {len(repeats)} repeats", (sheet.fixed(value), BLANK)[:columns])
+        for word, value in ends.items()
+    ]
 
 
 def _coefficients(

@@ -1,13 +1,14 @@
 """The tables of errors, bounds and distances."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from gareg.generalization.bounds import Terms, bounds, cautions
-from gareg.generalization.distance import distance_frame
+from gareg.generalization.distance import distances
 from gareg.generalization.tails import Bounded, Gaussian, Heavy, Tail, Variance
-from gareg.report.tables import BLANK, Cell, Remark, Row, Sheet, Table, counted, percent
-from gareg.results.records import Errors, Record, Sizes
+from gareg.report.tables import BLANK, Cell, Remark, Row, Sheet, Table, percent
+from gareg.results.records import Discrimination, Errors, Record, Sizes
+from gareg.support.text import counted
 
 ERRORS = {"ete": "Training error (eTE)", "ege": "Held-out error (eGE)"}
 SHARES = {"rsquared": "R² in sample", "rsquared_oos": "R² held out", "gr2": "GR²"}
@@ -16,6 +17,16 @@ _DISTANCES = {
     "predictions": "Held-out predictions",
     "coefficients_by_split": "Coefficients, by split",
 }
+_TERMS = {
+    "gap": "from the gap between errors",
+    "endogeneity": "from chance correlation with the residuals",
+    "tail": "from unlucky new rows",
+}
+_READING = "GR² is high if a model fits both old and new rows; choose a model by eGE"
+_HINDSIGHT = (
+    "This R², and so GR², compares with the mean of the forecast periods, which nobody knew at "
+    "the time. The historical mean is that of each forecast's own training rows."
+)
 
 
 def worse_than_mean(names: Sequence[str]) -> str:
@@ -25,16 +36,40 @@ def worse_than_mean(names: Sequence[str]) -> str:
     )
 
 
-def errors_table(models: Sequence[Errors], sheet: Sheet, more: Sequence[Row] = ()) -> Table:
-    """eTE, eGE and the three R², followed by the rows in `more`."""
-    labels = ERRORS | SHARES | {"gr2": "GR² (their product)"}
-    if poor := [model.name for model in models if model.rsquared_oos < 0.0]:
+def errors_table(
+    models: Sequence[Errors],
+    sheet: Sheet,
+    loss: str,
+    historical: Sequence[float] = (),
+    events: Sequence[Discrimination] = (),
+    difference: Sequence[Row] = (),
+    more: Sequence[Row] = (),
+) -> Table:
+    """eTE, eGE and the R², of which that against the `historical` mean leads if there is one."""
+
+    def row(label: str, cell: Callable[[float], Cell], values: Iterable[float]) -> Row:
+        return Row(label, tuple(map(cell, values))[: len(models)])
+
+    rows = [
+        row(label, sheet.number, (getattr(m, key) for m in models)) for key, label in ERRORS.items()
+    ]
+    if loss == "squared error":
+        rows.append(row("Root of eGE (RMSE)", sheet.number, (math.sqrt(m.ege) for m in models)))
+    rows += difference
+    labels = SHARES | {"gr2": "GR² (their product)"}
+    if historical:
+        rows.insert(0, row("R² against the historical mean", sheet.fixed, historical))
+        labels["rsquared_oos"] += f" {sheet.note(_HINDSIGHT)}"
+    elif poor := [model.name for model in models if model.rsquared_oos < 0.0]:
         labels["rsquared_oos"] += f" {sheet.note(worse_than_mean(poor))}"
-    rows = []
-    for key, label in labels.items():
-        cell = sheet.number if key in ERRORS else sheet.fixed
-        rows.append(Row(label, tuple(cell(getattr(model, key)) for model in models)))
-    return Table("Generalization", tuple(model.name for model in models), (*rows, *more))
+    rows += [
+        row(label, sheet.fixed, (getattr(m, key) for m in models)) for key, label in labels.items()
+    ]
+    if events:
+        rows.append(row("AUC held out", sheet.fixed, (each.auc for each in events)))
+        rows.append(row("Brier score held out", sheet.number, (each.brier for each in events)))
+    title = "Generalization" if loss == "squared error" else f"Generalization, by {loss}"
+    return Table(title, tuple(model.name for model in models), (*rows, *more), (Remark(_READING),))
 
 
 def bound_labels(sizes: Sizes) -> dict[str, str]:
@@ -42,15 +77,17 @@ def bound_labels(sizes: Sizes) -> dict[str, str]:
     labels = {
         "heldout": "From held-out errors (approximate)",
         "vc": "VC-type, from training error",
-        "vc_cv": f"VC-type, for the {'CV' if sizes.kind == 'folds' else 'rolling'} error itself",
+        "vc_cv": f"VC-type, for the {sizes.averaged} error itself",
         "population": "VC-type, for the population error",
     }
-    if sizes.kind == "validation":
+    if not sizes.averaged:
         del labels["vc_cv"]
     return labels
 
 
 def new_units(sizes: Sizes, n_new: float | None) -> str:
+    if n_new == math.inf:
+        return "the expected error"
     return counted(sizes.new if n_new is None else n_new, f"new {sizes.unit}")
 
 
@@ -82,25 +119,42 @@ def bounds_table(
     return Table(title, tuple(model.name for model in models), tuple(rows))
 
 
-def distance_table(record: Record, terms: Terms, sheet: Sheet) -> Table:
+def distance_table(record: Record, terms: Terms, n_new: float | None, sheet: Sheet) -> Table:
     """From the baseline to the penalized fit, as `Results.distance` gives it."""
-    frame = distance_frame(record, Terms(terms.level, Variance(), terms.as_published))
-    parts = frame[["observed", "bound", "gap", "endogeneity", "tail"]].to_numpy().tolist()
-    whole = bounds(record.baseline, record.sizes, terms)["vc"].reason
-    rows = []
-    for (key, label), (observed, bound, *pieces) in zip(_DISTANCES.items(), parts, strict=True):
-        if reason := frame.attrs["reasons"].get(key, ""):
-            lacking = math.isinf(frame.at["predictions", "bound"])
-            reason = f"{reason}." if lacking else f"No bound by split: {reason}."
-            if lacking and whole:
-                reason = _no_bound(record.baseline.name, whole)
-        cells = [sheet.number(observed), _bound(bound, reason, sheet)]
-        cells += [sheet.number(piece) if math.isfinite(piece) else BLANK for piece in pieces]
-        rows.append(Row(label, tuple(cells)))
-    fits = f"{record.baseline.name} to {record.model.name}"
-    footer = (Remark(f"{fits}, standardized; gap + endog. + tail = bound"),)
-    title = "Distance, as published" if terms.as_published else "Distance"
-    return Table(title, ("observed", "bound", "gap", "endog.", "tail"), tuple(rows), footer)
+    found = distances(record, Terms(terms.level, Variance(), terms.as_published), n_new)
+    lacking, whole = (
+        found["predictions"].reason,
+        bounds(record.baseline, record.sizes, terms)["vc"].reason,
+    )
+    if lacking and whole and record.gaps.by_split:
+        lacking = _no_bound(record.baseline.name, whole).removesuffix(".")
+    reasons = {key: each.reason for key, each in found.items()} | {"predictions": lacking}
+    if by_split := reasons["coefficients_by_split"]:
+        reasons["coefficients_by_split"] = lacking or f"No bound by split: {by_split}"
+    labels, rows = (
+        _DISTANCES | {"new_predictions": f"Predictions, {new_units(record.sizes, n_new)}"},
+        [],
+    )
+    for key, each in found.items():
+        rows.append(
+            Row(
+                labels[key],
+                (
+                    sheet.number(each.observed),
+                    _bound(each.bound, reasons[key] and f"{reasons[key]}.", sheet),
+                ),
+            )
+        )
+        if key == "predictions" and not each.reason:
+            rows += [
+                Row(f"  {label}", (BLANK, sheet.number(getattr(each, part))))
+                for part, label in _TERMS.items()
+            ]
+    title = f"Distance, {record.baseline.name} to {record.model.name}" + (
+        ", as published" if terms.as_published else ""
+    )
+    footer = (Remark("standardized; predictions by their mean squared difference"),)
+    return Table(title, ("observed", "bound"), tuple(rows), footer)
 
 
 def _bound(value: float, reason: str, sheet: Sheet) -> Cell:
@@ -129,5 +183,5 @@ def _as_published(sizes: Sizes, level: float) -> str:
     return (
         "Xu, Hong and Fisher's formulas as printed, which can cover less than stated. The level "
         f"is their ϖ, so the paper's own probability is ϖ(1 − 1/n_t) = "
-        f"{level * (1 - 1 / sizes.train):.4g}{folds * (sizes.kind != 'validation')}."
+        f"{level * (1 - 1 / sizes.train):.4g}{folds if sizes.averaged else ''}."
     )

@@ -15,7 +15,7 @@ GAP = 2
 LEFT, RIGHT = 41, 34
 """The room for a fact in each of the two columns."""
 
-_LEAST_LABEL = 24
+_LEAST_LABEL, _NARROWEST_LABEL = 24, 9
 _WIDEST_HEAD = 16
 _WHOLE_PART = re.compile(r"[(<]?-?[\d,]*")
 # Where a line may end, best first: between factors, words, parts of a word, and characters.
@@ -110,7 +110,7 @@ def blocks(table: Table, page: int, usual: int = 0) -> list[Panel]:
         widths.append(max(cells, *map(width, heads[-1])) + GAP)
     labels = max(width(printable(text)) for text in (table.title, *(r.label for r in table.rows)))
     starts = [0]
-    for j in range(1, len(widths)):
+    for j in range(1, 1 if table.whole_rows else len(widths)):
         if sum(widths[starts[-1] : j + 1]) > page - min(labels, _LEAST_LABEL):
             starts.append(j)
     found = []
@@ -124,7 +124,14 @@ def blocks(table: Table, page: int, usual: int = 0) -> list[Panel]:
         rows = tuple(row for row in parts if row.ruled or any(cell.text for cell in row.cells))
         footer = table.footer if stop == len(widths) else ()
         part = Table(table.title, table.columns[start:stop], rows, footer)
-        found.append(Panel(part, _level(heads[start:stop]), own, page - sum(own)))
+        found.append(
+            Panel(
+                part,
+                _level(heads[start:stop]),
+                own,
+                max(page - sum(own), min(labels, _NARROWEST_LABEL)),
+            )
+        )
     return found
 
 

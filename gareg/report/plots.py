@@ -14,10 +14,11 @@ from gareg.errors import GaregError
 from gareg.generalization.bounds import Terms, bounds
 from gareg.report.fit import shown_fits
 from gareg.report.generalization import ERRORS, bound_labels, new_units
-from gareg.report.names import Rename, factors, renamer
+from gareg.report.names import factors
 from gareg.report.page import printable
 from gareg.report.tables import Sheet, percent
-from gareg.results.records import Record, RowValues
+from gareg.results.records import Record
+from gareg.results.rows import RowValues
 from gareg.support.arrays import Floats
 from gareg.support.checks import lookup
 
@@ -51,11 +52,13 @@ def new_axes(ax: Axes | None = None) -> Axes:
 
 
 @dataclass(frozen=True)
-class _Subject:
+class Subject:
     """What a plot draws from."""
 
     record: Record
     rows: RowValues | None
+    fitted: Floats | None
+    forecast: Callable[[], Any]
     terms: Terms
     label: Callable[[str], str]
 
@@ -67,16 +70,13 @@ class _Subject:
         return _shorten([self.label(self.record.model.names[j]) for j in positions], room)
 
 
-def plot(
-    record: Record, rows: RowValues | None, kind: str, ax: Axes | None, level: float, rename: Rename
-) -> Axes:
+def plot(subject: Subject, kind: str, ax: Axes | None) -> Axes:
     """The options are those of `Results.plot`."""
     kinds = {"cv": _cv, "path": _path, "coef": _coef, "bounds": _bounds, "residuals": _residuals}
-    draw = lookup("kind of plot", kind, kinds)
-    return draw(_Subject(record, rows, Terms.of(level), renamer(rename)), ax)
+    return lookup("kind of plot", kind, kinds)(subject, ax)
 
 
-def _cv(subject: _Subject, ax: Axes | None) -> Axes:
+def _cv(subject: Subject, ax: Axes | None) -> Axes:
     ax, record, curve = new_axes(ax), subject.record, subject.record.curve
     x, dots = curve.lams, "o" if len(curve.lams) < 15 else ""
     if dots:
@@ -93,7 +93,7 @@ def _cv(subject: _Subject, ax: Axes | None) -> Axes:
     if 0.0 < 20.0 * (least := float(np.min(curve.ege))) < top:
         # The training error may fall to zero, which would squeeze the curve that matters.
         ax.set(yscale="log", ylim=(max(np.min(curve.ete), least / 10.0) / 1.3, top * 1.5))
-    ax.set_ylabel(f"Mean squared error of {subject.response}", **_LITERAL)
+    ax.set_ylabel(f"Mean {subject.record.family.loss_name} of {subject.response}", **_LITERAL)
     if ax.get_yscale() == "linear":  # A common factor would sit among the degrees of freedom.
         ax.yaxis.set_major_formatter("{x:.6g}")
     _grid_axis(ax, record)
@@ -101,7 +101,7 @@ def _cv(subject: _Subject, ax: Axes | None) -> Axes:
     return ax
 
 
-def _path(subject: _Subject, ax: Axes | None) -> Axes:
+def _path(subject: Subject, ax: Axes | None) -> Axes:
     from matplotlib.collections import LineCollection
 
     ax, curve = new_axes(ax), subject.record.curve
@@ -177,7 +177,7 @@ def _grid_axis(ax: Axes, record: Record) -> list[Any]:
     return [ax.axvline(chosen, color=_GREY, ls=":", label=f"Chosen {symbol} = {chosen:.4g}")]
 
 
-def _coef(subject: _Subject, ax: Axes | None) -> Axes:
+def _coef(subject: Subject, ax: Axes | None) -> Axes:
     ax, record, fits = new_axes(ax), subject.record, shown_fits(subject.record)
     first = record.slopes.start
     order = first + np.lexsort([-np.abs(fit.std_coefs[first:]) for fit in reversed(fits)])
@@ -193,7 +193,7 @@ def _coef(subject: _Subject, ax: Axes | None) -> Axes:
     return ax
 
 
-def _bounds(subject: _Subject, ax: Axes | None) -> Axes:
+def _bounds(subject: Subject, ax: Axes | None) -> Axes:
     ax, sizes, fits = new_axes(ax), subject.record.sizes, shown_fits(subject.record)
     labels, sheet = bound_labels(sizes), Sheet(3)
     found = [bounds(fit, sizes, subject.terms) for fit in fits]
@@ -224,7 +224,7 @@ def _bounds(subject: _Subject, ax: Axes | None) -> Axes:
     heading = f"{percent(subject.terms.level)} upper bounds on eGE, {new_units(sizes, None)}"
     ax.text(0.02, 1.6, heading, transform=ax.get_yaxis_transform(), va="top", size="small")
     _rows_axis(ax, rows, [*ERRORS.values(), *labels.values()])
-    ax.set_xlabel(f"Mean squared error of {subject.response}", **_LITERAL)
+    ax.set_xlabel(f"Mean {subject.record.family.loss_name} of {subject.response}", **_LITERAL)
     return ax
 
 
@@ -242,14 +242,14 @@ def _legend_above(ax: Axes) -> None:
     )
 
 
-def _residuals(subject: _Subject, ax: Axes | None) -> Axes:
-    if (rows := subject.rows) is None:
+def _residuals(subject: Subject, ax: Axes | None) -> Axes:
+    if (rows := subject.rows) is None or (fitted := subject.fitted) is None:
         raise GaregError(
             "The residual plot needs the rows, which a fit from a file or a Dask DataFrame does "
             "not hold. Fit again in memory, or plot predict(data) against the response."
         )
-    ax, known = new_axes(ax), ~np.isnan(rows.fitted)
-    x, y = rows.fitted[known], (rows.y - rows.fitted)[known]
+    ax, known = new_axes(ax), ~np.isnan(fitted)
+    x, y = fitted[known], (rows.held_out.y - fitted)[known]
     if len(x) <= _MOST_POINTS:
         size, alpha = (14, 0.6) if len(x) < 1000 else (6, 0.35)
         ax.scatter(x, y, size, COLOURS[0], alpha=alpha, linewidths=0)

@@ -10,8 +10,9 @@ import pandas as pd
 
 from gareg.errors import GaregError
 from gareg.report.generalization import ERRORS, SHARES, worse_than_mean
-from gareg.report.tables import BLANK, Cell, Report, Row, Sheet, Table, count, cut, listing, percent
+from gareg.report.tables import BLANK, Cell, Report, Row, Sheet, Table, count, cut, percent
 from gareg.results.records import Errors, Sizes
+from gareg.support.text import listing
 
 _STARS = (0.1, 0.05, 0.01)
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from gareg.errors import GaregError
@@ -54,12 +53,16 @@ def cut(number: int, what: str) -> tuple[Remark, ...]:
 
 @dataclass(frozen=True)
 class Table:
-    """Rows under a heading. The `title` stands above the labels."""
+    """Rows under a heading. The `title` stands above the labels.
+
+    With `whole_rows`, the labels make way so that no row is split across two panels.
+    """
 
     title: str
     columns: tuple[str, ...]
     rows: tuple[Row, ...]
     footer: tuple[Remark, ...] = ()
+    whole_rows: bool = False
 
 
 @dataclass(frozen=True)
@@ -78,21 +81,8 @@ def count(value: float) -> Cell:
     return Cell(f"{value:,.0f}", int(value))
 
 
-def counted(number: float, plural: str) -> str:
-    """Such as "1 row" or "1,200 rows"."""
-    return f"{number:,.10g} {plural.removesuffix('s') if number == 1 else plural}"
-
-
 def percent(level: float) -> str:
     return f"{100 * level:.10g}%"
-
-
-def listing(names: Iterable[object], most: int | None) -> str:
-    """The first `most` names, and how many more there are."""
-    every = list(names)
-    shown = every[:most]
-    more = f" and {len(every) - len(shown):,} more" if len(every) > len(shown) else ""
-    return ", ".join(map(str, shown)) + more
 
 
 @dataclass(frozen=True)

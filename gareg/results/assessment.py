@@ -3,31 +3,28 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from gareg.generalization.bounds import Terms, bounds_frame
 from gareg.generalization.tails import Tail
-from gareg.results.records import Errors, Sizes
+from gareg.report import html
+from gareg.report.assessment import assessment_report
+from gareg.results import storage
+from gareg.results.measured import Measured
+from gareg.results.records import AssessmentRecord, Discrimination, Errors
+from gareg.results.rows import RowValues
+
+if TYPE_CHECKING:
+    from gareg.report.summary import Summary
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Assessment:
-    """How well a statsmodels model holds up on rows that it was not fitted on.
+class Assessment(Measured):
+    """How well another package's model holds up on rows that it was not fitted on.
 
     Errors are weighted means of the loss. Each R² compares with the constant-only model.
-
-    Attributes
-    ----------
-    nobs : int
-        Rows in use.
-    folds : Series
-        Each row's fold (first repeat) or period, from 0. Under validation, 0 is training.
-    header : dict
-        The model, the loss and the splits, as the summary names them.
-    notes : tuple of str
-        Remarks that the summary prints.
 
     Examples
     --------
@@ -39,42 +36,40 @@ class Assessment:
     ('check loss', True)
     """
 
-    errors: Errors
-    sizes: Sizes
-    nobs: int
-    folds: pd.Series
-    header: dict[str, str]
-    notes: tuple[str, ...]
+    record: AssessmentRecord
+    _kept: RowValues | None = None
 
     @property
-    def ete(self) -> float:
-        """Empirical training error: the mean loss on the training rows."""
-        return self.errors.ete
+    def _errors(self) -> Errors:
+        return self.record.errors
 
     @property
-    def ege(self) -> float:
-        """Empirical generalization error: the mean loss on held-out rows."""
-        return self.errors.ege
+    def _row_values(self) -> RowValues | None:
+        return self._kept
 
     @property
-    def rsquared(self) -> float:
-        """R² on the training rows."""
-        return self.errors.rsquared
+    def _events(self) -> Discrimination | None:
+        return self.record.discrimination
 
     @property
-    def rsquared_oos(self) -> float:
-        """R² on the held-out rows."""
-        return self.errors.rsquared_oos
+    def nobs(self) -> int:
+        """Rows in use."""
+        return self.record.nobs
 
     @property
-    def gr2(self) -> float:
-        """Generalized R²: the product of `rsquared` and `rsquared_oos`."""
-        return self.errors.gr2
+    def header(self) -> dict[str, str]:
+        """The model, the loss and the splits, as the summary names them."""
+        return dict(self.record.header)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """Remarks that the summary prints."""
+        return self.record.notes
 
     def bounds(
         self,
         level: float = 0.95,
-        n_new: int | None = None,
+        n_new: float | None = None,
         tail: str | Tail = "variance",
         as_published: bool = False,
     ) -> pd.DataFrame:
@@ -83,34 +78,30 @@ class Assessment:
         The arguments and the rows are those of `Results.bounds`.
         """
         terms = Terms.of(level, tail, as_published)
-        return bounds_frame({"model": self.errors}, self.sizes, terms, n_new)
+        return bounds_frame({"model": self._errors}, self.record.sizes, terms, n_new)
 
     def summary(
         self,
         level: float = 0.95,
         *,
-        n_new: int | None = None,
+        n_new: float | None = None,
         tail: str | Tail = "variance",
         as_published: bool = False,
         digits: int = 4,
-    ) -> Any:
+    ) -> Summary:
         """The errors and bounds as a statsmodels Summary."""
-        from gareg.report.assessment import assessment_summary
+        from gareg.report.summary import Summary
 
-        return assessment_summary(
-            self.errors,
-            self.sizes,
-            self.header,
-            self.notes,
-            level=level,
-            n_new=n_new,
-            tail=tail,
-            as_published=as_published,
-            digits=digits,
+        return Summary(
+            assessment_report(self.record, Terms.of(level, tail, as_published), n_new, digits)
         )
 
+    def save(self, path: storage.PathLike) -> None:
+        """Write the assessment, without any rows, to one JSON file that `gareg.load` restores."""
+        storage.write(path, "assessment", self.record)
+
     def _repr_html_(self) -> str:
-        return self.summary().as_html()
+        return html.render(assessment_report(self.record, Terms.of(0.95)))
 
     def __repr__(self) -> str:
         return (

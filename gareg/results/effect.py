@@ -2,31 +2,39 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtr, stdtrit
+from scipy.special import chdtrc
 
+from gareg.effects import inference, weak_sets
+from gareg.errors import GaregError
+from gareg.formula import linear_constraints
 from gareg.report import html
-from gareg.report.effect import effect_report
+from gareg.report.effect import Inference, effect_report
 from gareg.report.names import Rename
 from gareg.report.tables import Report
 from gareg.results import storage
-from gareg.results.records import EffectRecord
-from gareg.support.checks import check_number
+from gareg.results.effect_records import EffectRecord, NullScores
+from gareg.results.tabulated import Tabulated
+from gareg.support.arrays import Floats
+from gareg.support.checks import check_number, lookup
 
 if TYPE_CHECKING:
+    from statsmodels.stats.contrast import ContrastResults
+
     from gareg.report.summary import Summary
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class EffectResults:
+class EffectResults(Tabulated):
     """Treatment effects with standard errors that allow for the selection of controls.
 
-    Tests and intervals use the normal law, or with clusters the t law on one fewer degrees of
-    freedom than there are clusters.
+    Tests and intervals use a t law on `df` degrees of freedom. If the instruments are weak, they
+    come from `robust_set` instead.
 
     Examples
     --------
@@ -42,12 +50,17 @@ class EffectResults:
     @property
     def params(self) -> pd.Series:
         """The effect of each treatment column."""
-        return self._series(self.record.coefs)
+        return self._series(self.record.estimate.coefs)
 
     @property
     def bse(self) -> pd.Series:
-        """Robust or clustered standard errors."""
-        return self._series(np.sqrt(self.record.cov.diagonal()))
+        """Standard errors; NaN for an effect that rests on one row or cluster."""
+        return self._series(np.sqrt(self.record.estimate.cov.diagonal()))
+
+    @property
+    def df(self) -> pd.Series:
+        """The degrees of freedom of each effect's t law; inf for the normal law."""
+        return self._series(self.record.estimate.df)
 
     @property
     def tvalues(self) -> pd.Series:
@@ -56,7 +69,9 @@ class EffectResults:
     @property
     def pvalues(self) -> pd.Series:
         """Two-sided p-values against no effect."""
-        return self._series(2.0 * stdtr(self._df, -np.abs(self.tvalues.to_numpy())))
+        if self.record.robust_only:
+            return self._supported([weak_sets.null_pvalue(each, 0.0) for each in self._null_scores])
+        return self._series(inference.two_sided(self.tvalues.to_numpy(), self.record.estimate.df))
 
     @property
     def nobs(self) -> int:
@@ -73,24 +88,127 @@ class EffectResults:
         return {name: list(controls) for name, controls in self.record.chosen.items()}
 
     @property
+    def notes(self) -> list[str]:
+        """Remarks on how the estimate came about, which the summary prints."""
+        return list(self.record.notes)
+
+    @property
     def instruments(self) -> list[str]:
         """The instruments in use."""
-        return list(self.record.instruments)
+        return list(self.record.identification.instruments) if self.record.identification else []
 
     @property
     def first_stage(self) -> pd.Series | None:
-        """Each treatment's robust F statistic on the instruments in use."""
-        return self._series(np.array(self.record.first_stage)) if self.instruments else None
+        """Each treatment's robust F statistic on the instruments in use, net of their selection."""
+        found = self.record.identification
+        return found and self._series(np.array(found.first_stage))
+
+    @property
+    def j_stat(self) -> pd.Series | None:
+        """Hansen's J test that spare instruments agree: `stat`, `df` and `pvalue`."""
+        if (found := self.record.identification) is None or found.hansen is None:
+            return None
+        spare = len(found.instruments) - len(found.first_stage)
+        return pd.Series({"stat": found.hansen, "df": spare, "pvalue": chdtrc(spare, found.hansen)})
 
     def cov_params(self) -> pd.DataFrame:
         """The covariance of the effects."""
-        names = list(self.record.names)
-        return pd.DataFrame(self.record.cov, names, names, copy=True)
+        names = list(self.record.estimate.names)
+        return pd.DataFrame(self.record.estimate.cov, names, names, copy=True)
 
-    def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
-        """Intervals at level 1 − `alpha`, in columns 0 and 1 as in statsmodels."""
-        margin = -stdtrit(self._df, check_number("alpha", alpha, 0, 1) / 2.0) * self.bse
-        return pd.DataFrame({0: self.params - margin, 1: self.params + margin})
+    def conf_int(self, alpha: float = 0.05, *, joint: bool = False) -> pd.DataFrame:
+        """Intervals at level 1 − `alpha`, in columns 0 and 1 as in statsmodels.
+
+        With `joint`, they hold for all effects at once. Under weak instruments they span
+        `robust_set`, and may be infinite.
+        """
+        sets = self._sets(check_number("alpha", alpha, 0, 1), joint)
+        ends = [(parts[0][0], parts[-1][1]) if parts else (math.nan, math.nan) for parts in sets]
+        return pd.DataFrame(ends, list(self.record.estimate.names))
+
+    def robust_set(
+        self, alpha: float = 0.05, treatment: str | None = None
+    ) -> list[tuple[float, float]]:
+        """The effects not rejected, however weak the instruments, as (low, high) parts.
+
+        With several effects, name one as `treatment`.
+
+        Examples
+        --------
+        >>> import gareg, statsmodels.api as sm
+        >>> data = sm.datasets.statecrime.load_pandas().data
+        >>> len(gareg.effect("murder ~ urban", data, "poverty", instruments="hs_grad").robust_set())
+        1
+        """
+        names = self.record.estimate.names
+        scores = dict(zip(names, self._null_scores, strict=True))
+        chosen = lookup(
+            "treatment", names[0] if treatment is None and len(names) == 1 else treatment, scores
+        )
+        return weak_sets.accepted(chosen, check_number("alpha", alpha, 0, 1))
+
+    def t_test(self, constraints: Any) -> ContrastResults:
+        """Test each of some linear constraints, such as ``"a + b = 0"``, as statsmodels does.
+
+        Examples
+        --------
+        >>> import gareg, statsmodels.api as sm
+        >>> data = sm.datasets.statecrime.load_pandas().data
+        >>> results = gareg.effect("murder ~ single + urban", data, ["poverty", "hs_grad"])
+        >>> results.t_test("poverty = hs_grad").effect.shape
+        (1,)
+        """
+        from statsmodels.stats.contrast import ContrastResults
+
+        effects, values, cov, df = self._contrasts(constraints)
+        errors, df = np.sqrt(cov.diagonal()), np.minimum(df, inference.NORMAL)
+        ratios = (effects - values) / errors
+        if np.all(df == inference.NORMAL):
+            return ContrastResults(effect=effects, statistic=ratios, sd=errors, distribution="norm")
+        return ContrastResults(effect=effects, t=ratios, sd=errors, df_denom=df.squeeze()[()])
+
+    def wald_test(self, constraints: Any = None) -> ContrastResults:
+        """Test some linear constraints together; by default, that every effect is 0.
+
+        The statistic is NaN if the effects rest on too few units for so many constraints.
+        """
+        from statsmodels.stats.contrast import ContrastResults
+
+        effects, values, cov, df = self._contrasts(
+            np.eye(len(self.params)) if constraints is None else constraints
+        )
+        fewest = min(float(df.min()), inference.NORMAL)
+        statistic, count, left = inference.wald(
+            effects - values, cov, fewest, not self.record.conventional
+        )
+        if fewest == inference.NORMAL:
+            return ContrastResults(
+                chi2=statistic * count,
+                df_denom=count,
+                statistic=statistic * count,
+                distribution="chi2",
+                dist_args=(count,),
+            )
+        return ContrastResults(F=statistic, df_denom=left, df_num=count)
+
+    def _contrasts(self, constraints: Any) -> tuple[Floats, Floats, Floats, Floats]:
+        """Each constraint's estimate and stated value, their covariance, and degrees of freedom."""
+        if self.record.robust_only:
+            raise GaregError(
+                "The instruments are weak, so t and Wald tests are not valid. Use robust_set(), "
+                'conf_int() or pvalues; or vcov="stata" for the conventional tests.'
+            )
+        estimate = self.record.estimate
+        matrix, values = linear_constraints(constraints, estimate.names)
+        involved = matrix != 0.0
+        lacking = np.where(involved @ np.isnan(estimate.cov.diagonal()), np.nan, 1.0)
+        cov = matrix @ np.nan_to_num(estimate.cov) @ matrix.T * np.outer(lacking, lacking)
+        return (
+            matrix @ estimate.coefs,
+            values,
+            cov,
+            np.where(involved, estimate.df, np.inf).min(axis=1),
+        )
 
     def summary(
         self,
@@ -113,21 +231,48 @@ class EffectResults:
         storage.write(path, "effect", self.record)
 
     def _report(self, level: float, digits: int, rename: Rename, max_rows: int | None) -> Report:
-        interval = self.conf_int(1.0 - check_number("level", level, 0, 1))
-        inference = np.column_stack([self.bse, self.tvalues, self.pvalues, interval])
-        return effect_report(self.record, inference, level, digits, rename, max_rows)
+        sets = self._sets(1.0 - check_number("level", level, 0, 1), joint=False)
+        bse, ratios, pvalues = (each.to_numpy() for each in (self.bse, self.tvalues, self.pvalues))
+        found = Inference(level, bse, ratios, pvalues, sets)
+        return effect_report(self.record, found, digits, rename, max_rows)
+
+    def _sets(self, alpha: float, joint: bool) -> list[list[tuple[float, float]]]:
+        estimate, errors = self.record.estimate, self.bse.to_numpy()
+        if self.record.robust_only:
+            alpha /= len(errors) if joint else 1
+            pairs = zip(self._null_scores, errors, strict=True)
+            return [
+                [(se, se)] if math.isnan(se) else weak_sets.accepted(each, alpha)
+                for each, se in pairs
+            ]
+        critical = inference.critical_values(alpha, estimate.df)
+        margins = errors * (
+            inference.joint_critical_values(alpha, estimate.cov, estimate.df) if joint else critical
+        )
+        return [
+            [ends] for ends in zip(estimate.coefs - margins, estimate.coefs + margins, strict=True)
+        ]
+
+    @property
+    def _null_scores(self) -> tuple[NullScores, ...]:
+        if (found := self.record.identification) is None:
+            raise GaregError("robust_set is for effects with instruments. Use conf_int().")
+        if not found.null_scores:
+            raise GaregError(
+                "These results were saved in format version 1, so robust_set needs a refit."
+            )
+        return found.null_scores
+
+    def _supported(self, values: list[float]) -> pd.Series:
+        return self._series(np.array(values)).where(self.bse.notna())
 
     def _repr_html_(self) -> str:
         return html.render(self._report(0.95, 4, None, 40))
 
     def __repr__(self) -> str:
-        effects = zip(self.record.names, self.params, self.bse, strict=True)
+        effects = zip(self.record.estimate.names, self.params, self.bse, strict=True)
         listed = ", ".join(f"{name} {value:.4g} (s.e. {se:.4g})" for name, value, se in effects)
         return f"<gareg.EffectResults: {self.record.method}, {listed}>"
 
-    @property
-    def _df(self) -> float:
-        return min(self.record.df, 1e15)  # SciPy's t law is the normal there, and NaN at inf.
-
     def _series(self, values: np.ndarray) -> pd.Series:
-        return pd.Series(values, list(self.record.names), copy=True)
+        return pd.Series(values, list(self.record.estimate.names), copy=True)

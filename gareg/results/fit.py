@@ -2,22 +2,26 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 import pandas as pd
 
-from gareg.errors import GaregError
-from gareg.formula import Encoding
+from gareg.estimation.notes import ONE_ROW
+from gareg.estimation.stability import selection_rates
 from gareg.generalization.bounds import Terms, bounds_frame
 from gareg.generalization.distance import distance_frame
 from gareg.generalization.tails import Tail
 from gareg.report import html, plots
 from gareg.report.fit import fit_report
-from gareg.report.names import Rename
-from gareg.results import prediction, storage
-from gareg.results.records import Fit, Record, RowValues
+from gareg.report.names import Rename, renamer
+from gareg.results import storage
+from gareg.results.evaluation import evaluate
+from gareg.results.linear import Fitted, LinearIndex
+from gareg.results.records import Record
+from gareg.support.checks import check_count
+from gareg.support.threads import working
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -28,17 +32,27 @@ _INFERENCE = ("bse", "pvalues", "tvalues", "conf_int", "cov_params")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Baseline(Fit):
-    """The unpenalized fit, with the `record` that it belongs to, so that `compare` can take it."""
+class Baseline(LinearIndex):
+    """The unpenalized fit, or forward stagewise regression where that does not exist."""
 
-    record: Record
+    _fitted: Fitted
+
+    _which = 1
+
+    @property
+    def h(self) -> float:
+        """Degrees of freedom, with the intercept or fixed effects."""
+        return self._errors.h
+
+    def __repr__(self) -> str:
+        return repr(self._errors)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Results:
+class Results(LinearIndex):
     """A penalized fit, its unpenalized baseline, and how well both generalize.
 
-    Errors are in the units of y squared. There are no standard errors, because ordinary ones are
+    Errors are in the units of the loss. There are no standard errors, because ordinary ones are
     invalid after selection: see `gareg.effect`.
 
     Examples
@@ -52,114 +66,60 @@ class Results:
     (4, 2)
     """
 
-    design: Encoding
-    record: Record
-    rows: RowValues | None = None
-    lazy_data: Any = None
-
-    @property
-    def params(self) -> pd.Series:
-        """Coefficients in the data's units."""
-        return self.record.model.params
-
-    @property
-    def std_params(self) -> pd.Series:
-        """Coefficients in standard deviations of y per standard deviation of each column."""
-        return self.record.model.std_params
+    _fitted: Fitted
 
     @property
     def lam(self) -> float:
         """The chosen λ; t for the constrained lasso, and 0 without a penalty."""
-        return float(self.record.curve.lams[self.record.curve.chosen])
+        return float(self._record.curve.lams[self._record.curve.chosen])
 
     @property
     def glmnet_lam(self) -> float | None:
-        """The lasso's λ as glmnet's ``lambda`` or scikit-learn's ``alpha``."""
-        return self.record.about.glmnet_lam
-
-    @property
-    def selected(self) -> list[str]:
-        """The names of the nonzero slopes."""
-        slopes = self.record.model.coefs[self.record.slopes]
-        return [self.design.columns[j] for j in np.flatnonzero(slopes)]
-
-    @property
-    def nobs(self) -> int:
-        """Rows of the data in use."""
-        return self.record.about.nobs
+        """λ as glmnet's or ncvreg's ``lambda``, where they have this fit."""
+        return self._record.about.glmnet_lam
 
     @property
     def dropped(self) -> dict[str, int]:
-        """Rows left out, by reason: "missing", "zero weight" or "singleton"."""
-        return dict(self.record.about.dropped)
-
-    @property
-    def df_model(self) -> float:
-        """Degrees of freedom, without the intercept or fixed effects."""
-        return self.record.model.df_model
-
-    @property
-    def ete(self) -> float:
-        """Empirical training error: the mean squared residual on the training rows."""
-        return self.record.model.ete
-
-    @property
-    def ege(self) -> float:
-        """Empirical generalization error: each fold scored at a λ chosen without it."""
-        return self.record.model.ege
+        """Rows left out, by reason: "missing", "zero weight", "singleton" or "all-zero group"."""
+        return dict(self._record.about.dropped)
 
     @property
     def ege_tuning(self) -> float:
         """The held-out curve at the chosen λ. It flatters the fit, since those rows chose λ."""
-        return float(self.record.curve.ege[self.record.curve.chosen])
-
-    @property
-    def rsquared(self) -> float:
-        """R² on the training rows."""
-        return self.record.model.rsquared
-
-    @property
-    def rsquared_oos(self) -> float:
-        """R² on the held-out rows."""
-        return self.record.model.rsquared_oos
-
-    @property
-    def gr2(self) -> float:
-        """Generalized R²: the product of `rsquared` and `rsquared_oos`."""
-        return self.record.model.gr2
+        return float(self._record.curve.ege[self._record.curve.chosen])
 
     @property
     def gr2_repeats(self) -> pd.Series:
         """GR² under each draw of the folds."""
-        return pd.Series(self.record.about.gr2_repeats, name="gr2").rename_axis("repeat")
+        return pd.Series(self._record.about.gr2_repeats, name="gr2").rename_axis("repeat")
 
     @property
     def rsquared_historical(self) -> pd.Series | None:
         """Under `Rolling`, both fits' held-out R² against each training window's mean."""
-        values = self.record.about.rsquared_historical
+        values = self._record.about.rsquared_historical
         return None if values is None else pd.Series(values, ["penalized", "baseline"])
 
     @property
     def baseline(self) -> Baseline:
-        """The unpenalized fit, OLS or FSR, with `name`, `params` and the same errors and R²."""
-        return Baseline(**vars(self.record.baseline), record=self.record)
+        """The unpenalized fit, with its own `params`, errors, `predict` and `resid_oos`."""
+        return Baseline(self._fitted)
 
     @property
     def notes(self) -> list[str]:
         """Remarks on how the fit came about, which the summary prints."""
-        return list(self.record.about.notes)
+        return list(self._shown.about.notes)
 
     @property
     def path(self) -> pd.DataFrame:
         """`df`, `ete`, `ege` and `ege_se` at each λ, strongest penalty first."""
-        curve = self.record.curve
+        curve = self._record.curve
         table = {"df": curve.df, "ete": curve.ete, "ege": curve.ege, "ege_se": curve.se}
         return pd.DataFrame(table, self._grid)
 
     @property
     def coef_path(self) -> pd.DataFrame:
         """The coefficients at each λ, as in `params`."""
-        curve, names = self.record.curve, list(self.record.model.names)
+        curve, names = self._record.curve, list(self._record.model.names)
         coefs = np.zeros((len(curve.lams), len(names)))
         coefs[:, curve.columns] = curve.coefs
         return pd.DataFrame(coefs, self._grid, names)
@@ -167,35 +127,23 @@ class Results:
     @property
     def fittedvalues(self) -> pd.Series:
         """Predictions for the rows in use. With Dask: lazy, and NaN for the other rows."""
-        if self.lazy_data is not None:
-            return self.predict(self.lazy_data)
-        return self._series(self._rows.fitted)
+        return self.predict()
 
     @property
     def resid(self) -> pd.Series:
         """The response less `fittedvalues`."""
-        if self.lazy_data is not None:
-            return prediction.predict(self.design, self.record, self.lazy_data, residuals=True)
-        return self._series(self._rows.y - self._rows.fitted)
-
-    @property
-    def resid_oos(self) -> pd.Series:
-        """The held-out residuals behind `ege` (first repeat); NaN for rows never held out."""
-        return self._series(self._rows.held_out)
-
-    @property
-    def folds(self) -> pd.Series:
-        """Each row's fold (first repeat) or period, from 0. Under validation, 0 is training."""
-        return self._series(self._rows.blocks)
+        if self._fitted.lazy_data is not None:
+            return self._predictor.predict(self._fitted.lazy_data, residuals=True)
+        return self._rows.series(self._rows.held_out.y - self._fitted.fitted)
 
     def bounds(
         self,
         level: float = 0.95,
-        n_new: int | None = None,
+        n_new: float | None = None,
         tail: str | Tail = "variance",
         as_published: bool = False,
     ) -> pd.DataFrame:
-        """Upper bounds on the mean squared error of new rows.
+        """Upper bounds on the mean loss of new rows.
 
         Parameters
         ----------
@@ -203,7 +151,7 @@ class Results:
             The confidence level.
         n_new : int, optional
             New rows (clusters, with `cluster`): by default a fifth of the data, or under
-            validation the held-out size.
+            validation the held-out size. ``math.inf`` bounds the expected error.
         tail : "variance", "gaussian", Bounded or Heavy
             What the VC-type rows assume of the losses.
         as_published : bool
@@ -215,30 +163,42 @@ class Results:
             Rows `heldout`, `vc`, `vc_cv` and `population`; columns `penalized` and `baseline`.
             It holds inf where there is no bound, and ``attrs["reasons"]`` says why.
         """
-        record = self.record
+        record = self._record
         models = {"penalized": record.model, "baseline": record.baseline}
         return bounds_frame(models, record.sizes, Terms.of(level, tail, as_published), n_new)
 
-    def distance(self, level: float = 0.95, as_published: bool = False) -> pd.DataFrame:
+    def distance(
+        self, level: float = 0.95, as_published: bool = False, n_new: float | None = None
+    ) -> pd.DataFrame:
         """Standardized distances from the baseline to the penalized fit, and their bounds.
 
         Returns
         -------
         DataFrame
-            Rows `coefficients`, `predictions` and `coefficients_by_split`; columns `observed`,
-            `bound`, its terms `gap`, `endogeneity` and `tail`, and the eigenvalue `rho`.
+            Rows `new_predictions` (on `n_new` new rows), `coefficients`, `predictions` and
+            `coefficients_by_split`; columns `observed`, `bound`, the third row's terms `gap`,
+            `endogeneity` and `tail`, and the eigenvalue `rho`.
         """
-        return distance_frame(self.record, Terms.of(level, as_published=as_published))
-
-    def predict(self, data: Any = None) -> pd.Series:
-        """One prediction per row of `data`, NaN where it has a gap; lazy for a Dask DataFrame."""
-        if data is None:
-            return self.fittedvalues
-        return prediction.predict(self.design, self.record, data)
+        return distance_frame(self._record, Terms.of(level, as_published=as_published), n_new)
 
     def evaluate(self, data: Any, level: float = 0.95) -> pd.DataFrame:
         """Both fits on fresh rows: `ege`, `rsquared_oos`, `gr2`, their `bound`, and `nobs`."""
-        return prediction.evaluate(self.design, self.record, data, level)
+        return evaluate(self._predictor, data, level)
+
+    def stability(self, runs: int = 100) -> pd.Series:
+        """How often each column is selected, at `lam`, on random halves of the rows or clusters.
+
+        Examples
+        --------
+        >>> import gareg, statsmodels.api as sm
+        >>> data = sm.datasets.engel.load_pandas().data
+        >>> gareg.fit("foodexp ~ income", data).stability(20).to_dict()
+        {'income': 1.0}
+        """
+        origin, runs = self._origin("stability"), check_count("runs", runs)
+        with working("gareg.stability"):
+            rates = selection_rates(origin.sample, origin.choices, self.lam, runs, origin.seed)
+        return pd.Series(rates, list(self.design.columns), name="selected")
 
     def summary(
         self,
@@ -249,7 +209,7 @@ class Results:
         sort: str | bool = "formula",
         rename: Rename = None,
         max_rows: int | None = 40,
-        n_new: int | None = None,
+        n_new: float | None = None,
         tail: str | Tail = "variance",
         as_published: bool = False,
     ) -> Summary:
@@ -281,7 +241,7 @@ class Results:
         from gareg.report.summary import Summary
 
         terms = Terms.of(level, tail, as_published)
-        return Summary(fit_report(self.record, terms, n_new, digits, zeros, sort, rename, max_rows))
+        return Summary(fit_report(self._shown, terms, n_new, digits, zeros, sort, rename, max_rows))
 
     def plot(
         self,
@@ -295,9 +255,11 @@ class Results:
 
         Parameters
         ----------
-        kind : {"cv", "path", "coef", "bounds", "residuals"}
+        kind : {"cv", "path", "coef", "bounds", "residuals", "calibration", "roc", "forecast"}
             Errors against λ; standardized coefficients against λ; the largest of them beside the
-            baseline's; the errors and their bounds; residuals against fitted values.
+            baseline's; the errors and their bounds; residuals against fitted values. For a binary
+            response, the held-out probabilities' calibration and ROC curve. Under rolling origins,
+            the outcomes and forecasts against time.
         ax : matplotlib Axes, optional
         level, rename
             As in `summary`.
@@ -310,42 +272,52 @@ class Results:
         >>> gareg.fit("STACKLOSS ~ .", data, cv=5).plot("cv", Figure().subplots()).get_xlabel()
         'Penalty λ'
         """
-        return plots.plot(self.record, self.rows, kind, ax, level, rename)
+        subject = plots.Subject(
+            self._record,
+            self._fitted.rows,
+            self._fitted.fitted,
+            self.forecast,
+            Terms.of(level),
+            renamer(rename),
+        )
+        return plots.plot(subject, kind, ax)
 
     def save(self, path: storage.PathLike) -> None:
         """Write the fit, without any data rows, to one JSON file that `gareg.load` restores."""
         storage.write(path, "fit", self.record, self.design.to_json())
 
     def _repr_html_(self) -> str:
-        return html.render(fit_report(self.record, Terms.of(0.95)))
+        return html.render(fit_report(self._shown, Terms.of(0.95)))
 
     def __repr__(self) -> str:
         return (
-            f"<gareg.Results: {self.record.about.penalty}, {len(self.selected)} of "
+            f"<gareg.Results: {self._record.about.penalty}, {len(self.selected)} of "
             f"{len(self.design.columns)} selected, eGE {self.ege:.4g}, GR² {self.gr2:.4g}>"
         )
 
-    def __getattr__(self, name: str) -> NoReturn:
-        if name in _INFERENCE:
-            raise AttributeError(
-                f"A penalized fit has no {name}: ordinary inference is invalid after selection. "
-                "Use gareg.effect(formula, data, treatment) for valid standard errors."
-            )
-        raise AttributeError(f"'Results' object has no attribute {name!r}", name=name, obj=self)
+    if not TYPE_CHECKING:  # A type checker would otherwise accept any misspelt name.
+
+        def __getattr__(self, name: str) -> NoReturn:
+            if name in _INFERENCE:
+                raise AttributeError(
+                    f"A penalized fit has no {name}: ordinary inference is invalid after "
+                    "selection. "
+                    "Use gareg.effect(formula, data, treatment) for valid standard errors."
+                )
+            raise AttributeError(f"'Results' object has no attribute {name!r}", name=name, obj=self)
 
     @property
     def _grid(self) -> pd.Index:
-        curve = self.record.curve
+        curve = self._record.curve
         return pd.Index(curve.lams, name="t" if curve.parameter == "t" else "lambda", copy=True)
 
     @property
-    def _rows(self) -> RowValues:
-        if self.rows is None:
-            raise GaregError(
-                "This fit holds no rows: it was loaded from a file, or made from a Dask "
-                "DataFrame. Call predict(data) instead."
-            )
-        return self.rows
-
-    def _series(self, values: np.ndarray) -> pd.Series:
-        return pd.Series(values, self._rows.index, copy=True)
+    def _shown(self) -> Record:
+        """The record, with the label of any row that a note speaks of. No label is ever saved."""
+        about, rows = self._record.about, self._fitted.rows
+        if rows is None or not any(note.startswith(ONE_ROW) for note in about.notes):
+            return self._record
+        notes = tuple(
+            note.replace(ONE_ROW, f"{ONE_ROW} ({rows.heaviest()})", 1) for note in about.notes
+        )
+        return replace(self._record, about=replace(about, notes=notes))

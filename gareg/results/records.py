@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from gareg.families import Family, restore_family
 from gareg.support.arrays import Floats, Ints
 
 
@@ -29,6 +30,28 @@ class Losses:
 
 
 @dataclass(frozen=True)
+class Evidence:
+    """One view of some losses, as `count` independent units, from which a bound follows.
+
+    Attributes
+    ----------
+    kappa, doubt : float
+        The units' squared coefficient of variation, and its relative standard error.
+    size : float
+        How many of the bound's new rows or clusters make one such unit.
+    guarded : bool
+        Whether the bound allows for tails that these losses have not shown.
+    """
+
+    mean: float
+    count: int
+    kappa: float
+    doubt: float
+    size: float = 1.0
+    guarded: bool = True
+
+
+@dataclass(frozen=True)
 class Errors:
     """How one model does on its training rows and on held-out rows, in the loss's units.
 
@@ -36,19 +59,22 @@ class Errors:
     ----------
     ete, split_ete : float
         Training error of the reported model, and its mean over the splits.
-    train_variance, test_variance : float
-        The errors that the two R² compare with.
+    train_null, test_null : float
+        The errors of the constant-only model, which the two R² compare with.
     h : float
         Complexity: degrees of freedom, with the intercept and any fixed effects.
+    evidence : tuple of Evidence
+        The held-out bound is the largest of the bounds from these.
     """
 
     name: str
     ete: float
     split_ete: float
-    train_variance: float
-    test_variance: float
+    train_null: float
+    test_null: float
     h: float
     losses: Losses = field(repr=False)
+    evidence: tuple[Evidence, ...] = field(repr=False)
 
     @property
     def ege(self) -> float:
@@ -58,17 +84,17 @@ class Errors:
     @property
     def rsquared(self) -> float:
         """R² on the training rows."""
-        return 1.0 - self.ete / self.train_variance
+        return 1.0 - self.ete / self.train_null
 
     @property
     def rsquared_oos(self) -> float:
         """R² on the held-out rows."""
-        return 1.0 - self.ege / self.test_variance
+        return 1.0 - self.ege / self.test_null
 
     @property
     def gr2(self) -> float:
         """Generalized R²: the product of the two."""
-        return self.rsquared * self.rsquared_oos + 0.0  # Never -0.0.
+        return self.rsquared * self.rsquared_oos or 0.0  # Never -0.0.
 
 
 @dataclass(frozen=True, repr=False)
@@ -108,8 +134,8 @@ class Sizes:
         Mean units on each side of the `splits` splits.
     new : int
         The default number of new units that the bounds speak of.
-    y_scale : float
-        The unit of the standardized response.
+    loss_unit : float
+        What standardizes a loss: for squared error, the variance of the response.
     """
 
     kind: str
@@ -119,7 +145,12 @@ class Sizes:
     split_train: float
     split_test: float
     new: int
-    y_scale: float
+    loss_unit: float
+
+    @property
+    def averaged(self) -> str:
+        """What the mean error over the splits is called; empty if there is only the one split."""
+        return {"folds": "CV", "rolling": "rolling"}.get(self.kind, "")
 
 
 @dataclass(frozen=True)
@@ -150,8 +181,33 @@ class Curve:
 
 
 @dataclass(frozen=True)
+class SplitGaps:
+    """What the paper's bounds for least squares need: standardized means over the splits.
+
+    Attributes
+    ----------
+    ege, baseline_ege : float
+        Held-out errors of the two models.
+    endogeneity, printed_endogeneity : float
+        2·‖X_s'e_s/n_s‖∞·(‖b0‖₁ + ‖b‖₁), and the same with 2·‖b0‖₁.
+    rho : float
+        The least eigenvalue of X_s'X_s/n_s on the union of supports, over all splits.
+    rows, columns : int
+        Held-out rows and columns in the union, for the split that sets `rho`.
+    """
+
+    ege: float
+    baseline_ege: float
+    endogeneity: float
+    printed_endogeneity: float
+    rho: float
+    rows: int
+    columns: int
+
+
+@dataclass(frozen=True)
 class Gaps:
-    """Standardized measures of Δ = b0 − b, baseline less penalized; the means are over splits.
+    """Standardized measures of Δ = b0 − b, baseline less penalized.
 
     Attributes
     ----------
@@ -159,15 +215,12 @@ class Gaps:
         For the reported models: ‖Δ‖₂, ‖b0‖₂ + ‖b‖₂, Δ'GΔ, and G's least eigenvalue on the
         union of their supports (inf if that is empty).
     predictions, squares : float
-        Means of ‖X_sΔ‖²/n_s and of ‖Δ‖₂².
-    ege, baseline_ege : float
-        Mean held-out errors of the two models.
-    endogeneity, printed_endogeneity : float
-        Means of 2·‖X_s'e_s/n_s‖∞·(‖b0‖₁ + ‖b‖₁), and of the same with 2·‖b0‖₁.
-    split_rho : float
-        The least eigenvalue of X_s'X_s/n_s on the union of supports, over all splits.
-    split_rows, split_columns : int
-        Held-out rows and columns in the union, for the split that sets `split_rho`.
+        Means over the splits of the held-out predictions' squared difference, and of ‖Δ‖₂².
+    evidence : tuple of Evidence
+        Squared differences of predictions on held-out rows: of the splits' fits, which come
+        first, and of the reported ones.
+    difference_se : float or None
+        The standard error of the difference between the two eGE, in the loss's units.
     """
 
     norm: float
@@ -176,31 +229,97 @@ class Gaps:
     rho: float
     predictions: float
     squares: float
-    ege: float
-    baseline_ege: float
-    endogeneity: float
-    printed_endogeneity: float
-    split_rho: float
-    split_rows: int
-    split_columns: int
+    by_split: SplitGaps | None
+    evidence: tuple[Evidence, ...]
+    difference_se: float | None
 
 
 @dataclass(frozen=True)
 class Effects:
-    """Estimated fixed effects of one absorbed column.
+    """One set of estimated fixed effects. Arrays have one row for each level.
 
     Attributes
     ----------
+    columns : tuple
+        The columns whose combinations are the levels.
     values : ndarray
-        One row per level: its effect in the penalized fit, in the baseline, and on y alone.
-    components : ndarray
-        For the first two columns, each level's connected set; effects compare only within one.
+        The effect in the penalized fit, in the baseline, and in the constant-only model.
+    arbitrary : ndarray
+        Changes to the effects of all sets that change no training row's fit. A row's sum of
+        effects is determined only if they leave it alone.
+    leverage : ndarray
+        The share of a row's error variance that the effect's estimate has: 1/T for T equal rows.
     """
 
     name: Any
+    columns: tuple[Any, ...]
     levels: tuple[Any, ...]
     values: Floats
-    components: Ints
+    arbitrary: Floats
+    leverage: Floats
+
+
+@dataclass(frozen=True)
+class Timing:
+    """What the fit knows of time.
+
+    Attributes
+    ----------
+    time, panel : name or None
+        With `time` None, the index tells the time.
+    step : int
+        The spacing that lags follow, in the time's own units; 0 if there are none.
+    forecasts : int
+        Periods scored under rolling origins, from `first` to `last`; otherwise 0.
+    """
+
+    time: Any
+    panel: Any
+    horizon: int
+    step: int
+    forecasts: int = 0
+    first: str = ""
+    last: str = ""
+
+
+@dataclass(frozen=True)
+class Intervals:
+    """Quantiles of the held-out errors within bins of the held-out prediction.
+
+    Attributes
+    ----------
+    centres : ndarray
+        Each bin's typical prediction.
+    lower, upper : ndarray
+        One row for each bin: the errors between which the shares `levels` of new ones fall.
+    least, whole
+        The lowest possible outcome, and whether outcomes are whole numbers.
+    """
+
+    centres: Floats
+    levels: Floats
+    lower: Floats
+    upper: Floats
+    least: float
+    whole: bool
+
+
+@dataclass(frozen=True)
+class Discrimination:
+    """How held-out probabilities match a binary response.
+
+    Attributes
+    ----------
+    roc : ndarray
+        Two rows: the false and the true positive rate, at up to 1,001 thresholds.
+    calibration : ndarray
+        Three rows: each bin's mean probability, its share of events, and its number of rows.
+    """
+
+    auc: float
+    brier: float
+    roc: Floats
+    calibration: Floats
 
 
 @dataclass(frozen=True)
@@ -209,10 +328,12 @@ class About:
 
     Attributes
     ----------
+    family, family_options
+        What `restore_family` takes.
     penalty, scheme, rule : str
         Short descriptions, such as "lasso (L1)", "10-fold CV" and "minimum".
     dropped : dict
-        Rows left out, by reason: "missing", "zero weight" or "singleton".
+        Rows left out, by reason.
     weights, cluster : str, int or None
         The column's name; "weights" or "cluster", with `by_name` False, for given values.
     clusters : int or None
@@ -225,12 +346,18 @@ class About:
         GR² under each draw of the folds.
     rsquared_historical : tuple of float, or None
         Under `Rolling`, both fits' held-out R² against the mean of each training window.
+    within : bool
+        Whether the held-out errors are those within new groups, about the groups' own effects.
     rows_key, folds_key : str
         Digests of the response's values and of the splits, which tell whether two fits compare.
     """
 
     formula: str
     response: str
+    event: str | None
+    offsets: tuple[str, ...]
+    family: str
+    family_options: dict[str, float]
     penalty: str
     scheme: str
     rule: str
@@ -240,10 +367,12 @@ class About:
     cluster: Any
     by_name: dict[str, bool]
     clusters: int | None
+    timing: Timing | None
     keep: tuple[str, ...]
     glmnet_lam: float | None
     gr2_repeats: tuple[float, ...]
     rsquared_historical: tuple[float, ...] | None
+    within: bool
     rows_key: str
     folds_key: str
     notes: tuple[str, ...]
@@ -260,6 +389,16 @@ class Record:
     sizes: Sizes
     gaps: Gaps
     effects: tuple[Effects, ...]
+    intervals: tuple[Intervals, ...] = ()
+    discrimination: tuple[Discrimination, ...] = ()
+
+    @property
+    def fits(self) -> tuple[Fit, Fit]:
+        return self.model, self.baseline
+
+    @property
+    def family(self) -> Family:
+        return restore_family(self.about.family, self.about.family_options)
 
     @property
     def slopes(self) -> slice:
@@ -268,61 +407,17 @@ class Record:
 
 
 @dataclass(frozen=True)
-class RowValues:
-    """Per-row output of a fit in memory. It is never saved.
+class AssessmentRecord:
+    """An outside estimator's errors. `header` has the facts at the top of its summary."""
 
-    Attributes
-    ----------
-    held_out : ndarray
-        Each row's held-out residual; NaN for a row that was never held out.
-    """
-
-    index: pd.Index
-    y: Floats
-    fitted: Floats
-    held_out: Floats
-    blocks: Ints
-
-
-@dataclass(frozen=True)
-class EffectRecord:
-    """Treatment effects, their covariance, and the controls behind them.
-
-    Attributes
-    ----------
-    method : str
-        Such as "double selection".
-    df : float
-        Degrees of freedom of the t law: clusters less one, or inf for the normal law.
-    candidates : int
-        Controls that selection could choose from; `keep` are those always used.
-    chosen : dict
-        For the response and each treatment or instrument, the controls chosen for it.
-    instruments : tuple of str
-        The instruments in use, out of `offered`.
-    first_stage : tuple of float
-        Each treatment's robust F statistic on those instruments.
-    """
-
-    formula: str
-    response: str
-    method: str
-    names: tuple[str, ...]
-    coefs: Floats
-    cov: Floats
-    df: float
+    errors: Errors
+    sizes: Sizes
     nobs: int
-    dropped: dict[str, int]
-    weights: Any
-    cluster: Any
-    clusters: int | None
-    absorb: tuple[Any, ...]
-    candidates: int
-    keep: tuple[str, ...]
-    selected: tuple[str, ...]
-    chosen: dict[str, tuple[str, ...]]
-    instruments: tuple[str, ...]
-    offered: int
-    first_stage: tuple[float, ...]
+    response: str
+    loss: str
+    header: dict[str, str]
+    rsquared_historical: float | None
+    discrimination: Discrimination | None
     rows_key: str
+    folds_key: str
     notes: tuple[str, ...]

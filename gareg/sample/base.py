@@ -2,20 +2,26 @@
 
 from __future__ import annotations
 
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, TypeVar
 
 import numpy as np
+import pandas as pd
 
-from gareg.errors import GaregError
-from gareg.formula import DesignMatrix, Encoding, Roles
+from gareg.formula import DesignMatrix, Encoding
+from gareg.sample.layouts import Layout
 from gareg.sample.moments import Rows
-from gareg.sample.sparse_rows import MixedRows
-from gareg.sample.splits import Layout, Scheme, Units
+from gareg.sample.request import Settled
+from gareg.sample.roster import Keys, Roster
+from gareg.sample.schemes import Scheme
+from gareg.sample.sparse_rows import SparseRows
+from gareg.sample.timeline import time_name
 from gareg.support.arrays import Floats, Ints
+from gareg.support.threads import lazy
 
 R = TypeVar("R")
 
@@ -23,27 +29,21 @@ _CHUNK_CELLS = 1_200_000
 
 
 @dataclass(frozen=True)
-class Request:
-    """The arguments that decide which rows and columns are used."""
-
-    formula: str
-    namespace: Any
-    weights: Any = None
-    cluster: Any = None
-    absorb: tuple[Hashable, ...] = ()
-    scheme: Scheme | None = None
-    missing: str = "drop"
-    roles: Roles | None = None
-
-
-@dataclass(frozen=True)
 class Chunk:
-    """Some rows, sorted by block, with each one's block, cluster and position in the sample."""
+    """Some rows, sorted by block, with each one's block, keys, position and any offset."""
 
-    rows: Rows | MixedRows
+    rows: Rows | SparseRows
     blocks: Ints
-    clusters: Ints | None
+    keys: Keys
     positions: Ints
+    offset: Floats | None = None
+    linear: bool = True
+
+    @property
+    def outcomes(self) -> Floats:
+        """The response as observed. If `linear`, that in `rows` is less the offset."""
+        y = self.rows.y
+        return y + self.offset if self.linear and self.offset is not None else y
 
     @property
     def weights(self) -> Floats:
@@ -57,68 +57,75 @@ class Chunk:
 
 @dataclass(frozen=True)
 class Part:
-    """Consecutive complete rows in memory, starting at position `first` of the sample."""
+    """Consecutive complete rows in memory, starting at position `first` of the sample.
 
-    encoded: DesignMatrix
-    weights: Floats | None
-    clusters: Ints | None
+    If `linear`, any offset is taken off the response.
+    """
+
+    matrix: DesignMatrix
+    keys: Keys
+    linear: bool
     first: int = 0
 
-    def spans(self, width: int, cells: int) -> list[slice]:
+    def spans(self, width: int, cells: int = 0) -> list[slice]:
         """Even chunks that fit the cache, unless a result of `cells` numbers would outweigh one."""
-        n, dense = self.encoded.n, width - len(self.encoded.sparse_columns)
+        n, dense = self.matrix.n, width - len(self.matrix.sparse_columns)
         size = max(_CHUNK_CELLS, cells) // dense
         count = -(-n // size)
         count += count % 2 if count > 1 else 0  # Two threads then finish together.
         return [slice(n * i // count, n * (i + 1) // count) for i in range(count)]
 
-    def order(self, span: slice, layout: Layout) -> tuple[Ints, Ints]:
-        """The rows of `span` sorted by block, and their blocks."""
-        index = np.arange(span.start, span.stop)
-        blocks = layout.label(index + self.first, _pick(self.clusters, span))
-        order = np.argsort(blocks.astype(np.min_scalar_type(layout.size)), kind="stable")
-        return index[order], blocks[order]
+    def blocks(self, span: slice, layout: Layout) -> Ints:
+        """The block of each row of `span`."""
+        return layout.label(np.arange(span.start, span.stop) + self.first, self.keys.take(span))
 
     def chunk(self, span: slice, layout: Layout, *, dense: bool = False) -> Chunk:
-        index, blocks = self.order(span, layout)
-        weights, dummy = _pick(self.weights, index), self.encoded.sparse_columns
-        rows: Rows | MixedRows
+        """The rows of `span`, sorted by block."""
+        blocks = self.blocks(span, layout)
+        if layout.size == 1:
+            return self.rows_at(span, blocks, dense=dense)
+        order = np.argsort(blocks.astype(np.min_scalar_type(layout.size)), kind="stable")
+        return self.rows_at(order + span.start, blocks[order], dense=dense)
+
+    def rows_at(self, index: slice | Ints, blocks: Ints, *, dense: bool = False) -> Chunk:
+        """The rows at `index`, in that order. Wide dummies stay sparse unless `dense`."""
+        keys, dummy = self.keys.take(index), self.matrix.sparse_columns
+        offset = None if self.matrix.offset is None else self.matrix.offset[index]
+        rows: Rows | SparseRows
         if dense or not len(dummy):
-            rows = Rows(self.encoded.dense(index), weights)
+            z = self.matrix.dense(index)
+            rows = Rows(z, keys.weights)
         else:
-            z, dummies = self.encoded.mixed(index)
+            z, dummies = self.matrix.mixed(index)
             others = np.delete(np.arange(z.shape[1] + len(dummy)), dummy)
-            rows = MixedRows(Rows(z, weights), dummies, others, dummy)
-        return Chunk(rows, blocks, _pick(self.clusters, index), index + self.first)
-
-
-def _pick(values: Any, index: Any) -> Any:
-    return None if values is None else values[index]
+            rows = SparseRows(Rows(z, keys.weights), dummies, others, dummy)
+        if self.linear and offset is not None:
+            z[:, -1] -= offset
+        positions = np.arange(index.start, index.stop) if isinstance(index, slice) else index
+        return Chunk(rows, blocks, keys, positions + self.first, offset, self.linear)
 
 
 @dataclass(frozen=True, eq=False)
 class Sample(ABC):
-    """The complete rows of a data set, with their design.
+    """The complete rows of a data set, with their design."""
 
-    Attributes
-    ----------
-    n : int
-        Rows in use, those of a separate test frame included.
-    dropped : dict
-        Rows left out, by reason.
-    units : Units
-        What is independent: rows, or clusters.
-    """
-
+    settled: Settled
     design: Encoding
-    n: int
-    dropped: dict[str, int]
-    units: Units
+    roster: Roster
+
+    @property
+    def n(self) -> int:
+        return self.roster.n
 
     @property
     def width(self) -> int:
         """Design columns, and one for the response."""
         return len(self.design.columns) + 1
+
+    @property
+    def part(self) -> Part | None:
+        """All the rows, if they are in memory."""
+        return None
 
     @abstractmethod
     def scan(
@@ -133,28 +140,44 @@ class Sample(ABC):
         `cells` says how many numbers each result may hold.
         """
 
+    @property
+    def notes(self) -> list[str]:
+        """What the summary must say of how the rows were read."""
+        return []
+
+    @property
+    def time_step(self) -> int:
+        """The spacing that lags follow, if there are any."""
+        return 0
+
+    def target_name(self, period: Any) -> str:
+        """The time that the response of a row in this period belongs to."""
+        return time_name(period)
+
+    def reweighted(self, weights: Floats, y: Floats | None = None) -> Sample:
+        """The same rows in memory with other weights, which may be 0, and another response."""
+        raise NotImplementedError
+
     @abstractmethod
-    def cluster_blocks(self, layout: Layout) -> tuple[Ints, Ints]:
-        """The distinct (cluster, block) pairs."""
+    def single_precision(self) -> set[str]:
+        """The variables whose values were rounded to single precision."""
+
+    @lazy
+    def rounding(self) -> Floats:
+        """For each column and the response, the share of its size that single precision costs."""
+        rounding = np.zeros(self.width)
+        if single := self.single_precision():
+            rounding[self.design.reading(single)] = 2.0 * np.finfo(np.float32).eps
+        return rounding
+
+    def lay_out(self, scheme: Scheme, seed: int) -> list[Layout]:
+        """One layout for each repeat of the scheme."""
+        return scheme.lay_out(self.roster, seed)
 
 
-def is_name(argument: object) -> bool:
-    """Whether an argument names a column, rather than giving one value per row."""
-    return isinstance(argument, str | int | np.integer)
-
-
-def label(role: str, argument: Any) -> Any:
-    """What the summary calls an argument: its column's name, or its role."""
-    if argument is None:
-        return None
-    return np.array(argument).item() if is_name(argument) else role
-
-
-def check_weights(weights: Floats) -> None:
-    """Refuse weights that are negative or infinite. Gaps and zeros only drop their rows."""
-    for bad, what in (weights < 0.0, "negative"), (np.isinf(weights), "infinite"):
-        if bad.any():
-            raise GaregError(
-                f"{bad.sum():,} of the weights are {what} (the first is {weights[bad][0]:g}). "
-                "Weights must be finite and at least 0: correct or drop those rows."
-            )
+def single_dtypes(frame: pd.DataFrame) -> set[str]:
+    """The columns that are stored in single precision."""
+    kinds = frame.dtypes.tolist()
+    single = {kind for kind in set(kinds) if re.search("(?i)float(16|32)", str(kind))}
+    pairs = zip(frame.columns, kinds, strict=True) if single else ()
+    return {str(name) for name, kind in pairs if kind in single}

@@ -1,76 +1,392 @@
-"""From a scheme and a sample to the layouts of blocks."""
+"""Rows labelled with blocks, and which blocks train and test in each split."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import ClassVar
 
 import numpy as np
+import pandas as pd
 
 from gareg.errors import GaregError
-from gareg.sample.base import Sample
-from gareg.sample.memory import MemorySample
-from gareg.sample.splits import (
-    VALIDATION_BLOCKS,
-    Deal,
-    Folds,
-    GivenFolds,
-    Holdout,
-    KFold,
-    Layout,
-    Origins,
-    Rolling,
-    Scheme,
-    Validation,
-)
-from gareg.support.arrays import Ints
+from gareg.sample.roster import Keys
+from gareg.solvers.shuffle import Permutation
+from gareg.support.arrays import Ints, Mask
+from gareg.support.threads import lazy
+
+Blocks = tuple[range, ...]
+"""A set of blocks, as ascending runs."""
+Counter = Callable[[Blocks], int]
 
 
-def lay_out(sample: Sample, scheme: Scheme, seed: int) -> list[Layout]:
-    """One layout for each repeat of the scheme."""
-    units = sample.units
-    if isinstance(scheme, KFold):
-        return units.folds(scheme, seed)
-    if isinstance(scheme, Holdout) and scheme.test is None:
-        return [units.holdout(float(scheme.test_size), seed)]
-    assert isinstance(sample, MemorySample)
-    clusters, given = sample.part.clusters, sample.given
-    if isinstance(scheme, Rolling):
-        assert given is not None
-        size = len(given.levels)
-        text = f"rolling, horizon {scheme.horizon}"
-        first, window = scheme.first_window(size), scheme.window or size
-        return [Origins(size, given.codes, text, first, scheme.horizon, window)]
-    layout: Layout
-    if isinstance(scheme, GivenFolds):
-        assert given is not None
-        if len(given.levels) < 2:
-            raise GaregError("The fold labels are all the same. Give at least two folds.")
-        layout = Folds(len(given.levels), given.codes, f"{len(given.levels)} given folds")
-    elif isinstance(scheme, Holdout):
-        layout = _test_frame(sample, seed)
-    else:
-        units.folds(KFold(2), seed)
-        labels = np.arange(sample.n) if clusters is None else clusters
-        return [Folds(units.count, labels, "leave-one-out")]
-    if clusters is not None and (pairs := len(sample.cluster_blocks(layout)[0])) > units.count:
-        spanning = np.sum(np.bincount(sample.cluster_blocks(layout)[0], minlength=pairs) > 1)
-        raise GaregError(
-            f"{spanning:,} of the {units} have rows on both sides of a split, which would "
-            "understate the error. Keep each cluster in one fold, or pass a number as cv."
+def within(labels: Ints, blocks: Blocks) -> Mask:
+    """Which of the block `labels` belong to `blocks`."""
+    return np.any([(run.start <= labels) & (labels < run.stop) for run in blocks], axis=0)
+
+
+def without(blocks: Blocks, gone: range) -> Blocks:
+    """`blocks`, less one run."""
+    parts = [
+        part
+        for run in blocks
+        for part in (
+            range(run.start, min(run.stop, gone.start)),
+            range(max(run.start, gone.stop), run.stop),
         )
-    return [layout]
+    ]
+    return tuple(part for part in parts if part)
 
 
-def whole(sample: Sample) -> Layout:
+@dataclass(frozen=True)
+class Split:
+    """One training set and the blocks that score it."""
+
+    train: Blocks
+    test: range
+
+
+@dataclass(frozen=True)
+class Deal:
+    """Deals `units` rows or clusters at random: `held` go round the blocks from `first` on."""
+
+    units: int
+    held: int
+    first: int
+    hands: int
+    seed: int
+    stream: int = 0
+
+    def __call__(self, positions: Ints, keys: Keys) -> Ints:
+        if self.hands == 1 and self.held == self.units:
+            return np.full(len(positions), self.first)
+        rank = self._permutation(positions if keys.clusters is None else keys.clusters)
+        hand = rank - rank // self.hands * self.hands  # NumPy's % is several times slower.
+        return (hand + self.first) * (rank < self.held)
+
+    @lazy
+    def _permutation(self) -> Permutation:
+        return Permutation(self.units, self.seed, self.stream)
+
+
+@dataclass(frozen=True, eq=False)
+class ByRow:
+    """One given block for each row."""
+
+    blocks: Ints
+
+    def __call__(self, positions: Ints, keys: Keys) -> Ints:
+        return self.blocks[positions]
+
+
+@dataclass(frozen=True, eq=False)
+class ByPeriod:
+    """Blocks of consecutive periods, which begin at `starts`."""
+
+    starts: Ints
+
+    def __call__(self, positions: Ints, keys: Keys) -> Ints:
+        assert keys.periods is not None
+        return self.starts.searchsorted(keys.periods, side="right") - 1
+
+
+@dataclass(frozen=True, eq=False)
+class Layout(ABC):
+    """Rows labelled with `size` blocks. A row's label depends on its position and keys alone."""
+
+    size: int
+    label: Callable[[Ints, Keys], Ints]
+    description: str
+
+    kind: ClassVar[str]
+    """What a saved fit calls this way of holding out."""
+    ordered: ClassVar[bool] = False
+    """Whether the blocks are periods, so that nothing may flow from a later one to an earlier."""
+    refits: ClassVar[bool] = True
+    """Whether the reported model is fitted anew, and is not that of a split."""
+
+    @property
+    @abstractmethod
+    def scored(self) -> range:
+        """The blocks that are held out, each by exactly one split."""
+
+    @property
+    def count(self) -> int:
+        """The number of splits."""
+        return len(self.scored)
+
+    @abstractmethod
+    def split(self, index: int) -> Split: ...
+
+    @lazy
+    def splits(self) -> list[Split]:
+        return [self.split(index) for index in range(self.count)]
+
+    @property
+    def owners(self) -> Ints:
+        """For each scored block, the split that holds it out."""
+        return np.repeat(np.arange(self.count), [len(split.test) for split in self.splits])
+
+    @property
+    def known(self) -> Ints | None:
+        """For each scored block, how many earlier ones may choose its λ; None for all others."""
+        return None
+
+    @property
+    def periods(self) -> range | None:
+        """The periods that are scored, if the blocks follow time."""
+        return None
+
+    @property
+    def notes(self) -> list[str]:
+        """What the summary must say of these splits."""
+        return []
+
+    @property
+    def horizon(self) -> int:
+        """How many periods after its training rows a forecast lies."""
+        return 1
+
+    @property
+    def final(self) -> Blocks:
+        """The training set of the reported model."""
+        return (range(self.size),)
+
+    @property
+    def anchor(self) -> Blocks:
+        """The rows that set the grid."""
+        return self.final
+
+    @property
+    def scaling(self) -> Blocks:
+        """The rows that set the unit of the response."""
+        return self.anchor
+
+    @property
+    def data(self) -> Blocks:
+        """The rows that come from the data, and not from a test frame."""
+        return (range(self.size),)
+
+    def smallest(self, counts: Ints, rows_in: Counter) -> Blocks:
+        """The training set with the fewest rows, given those of each block."""
+        return min((split.train for split in self.splits), key=rows_in)
+
+    def nominal_sizes(self, counts: Ints, rows_in: Counter) -> tuple[int, int]:
+        """All rows and held-out rows, as a penalty's formula counts them."""
+        # From the first split, so that no later period changes the penalty.
+        first = self.split(0)
+        return rows_in((*first.train, first.test)), rows_in((first.test,))
+
+    def mean_sizes(self, units: int, units_in: Counter) -> tuple[float, float]:
+        """The mean number of units on each side of a split."""
+        train = sum(units_in(split.train) for split in self.splits)
+        test = sum(units_in((split.test,)) for split in self.splits)
+        return train / self.count, test / self.count
+
+    def shown(self, blocks: Ints, keys: Keys) -> Ints:
+        """What `Results.folds` shows for rows in these blocks."""
+        return blocks
+
+    def tabulated(self, n: int, keys: Keys) -> Layout:
+        """The same layout, with the labels worked out once for all `n` rows."""
+        return replace(self, label=ByRow(self.label(np.arange(n), keys)))
+
+
+class Folds(Layout):
+    """Each block is held out in turn."""
+
+    kind = "folds"
+
+    @property
+    def scored(self) -> range:
+        return range(self.size)
+
+    @property
+    def owners(self) -> Ints:
+        return np.arange(self.size)
+
+    def split(self, index: int) -> Split:
+        test = range(index, index + 1)
+        return Split(without(self.final, test), test)
+
+    def smallest(self, counts: Ints, rows_in: Counter) -> Blocks:
+        return self.split(int(counts.argmax())).train
+
+    def nominal_sizes(self, counts: Ints, rows_in: Counter) -> tuple[int, int]:
+        return int(counts.sum()), int(counts.min())
+
+    def mean_sizes(self, units: int, units_in: Counter) -> tuple[float, float]:
+        return units - units / self.size, units / self.size
+
+
+@dataclass(frozen=True, eq=False)
+class Validation(Layout):
+    """Block 0 trains; the other blocks cut up the held-out set, which may be a `separate` frame."""
+
+    separate: bool = False
+
+    kind = "validation"
+    refits = False
+
+    @property
+    def scored(self) -> range:
+        return range(1, self.size)
+
+    @property
+    def count(self) -> int:
+        return 1
+
+    def split(self, index: int) -> Split:
+        return Split(self.final, self.scored)
+
+    @property
+    def final(self) -> Blocks:
+        return (range(1),)
+
+    @property
+    def data(self) -> Blocks:
+        return self.final if self.separate else (range(self.size),)
+
+    @property
+    def scaling(self) -> Blocks:
+        return self.data
+
+
+@dataclass(frozen=True, eq=False)
+class Origins(Layout):
+    """Blocks are runs of periods, in order, cut wherever a training or test set begins or ends."""
+
+    refit: tuple[Split, ...] = field(repr=False)
+    last: range
+    forecast: range
+    ahead: int
+    window: int = 0
+
+    kind = "rolling"
+    ordered = True
+
+    @staticmethod
+    def of(periods: int, first: int, horizon: int, window: int, step: int) -> Origins:
+        """Refit every `step` periods, first on the `first` periods."""
+
+        def until(stop: int) -> tuple[int, int]:
+            return max(stop - window, 0), stop
+
+        spans = np.array(
+            [
+                (*until(stop), stop + horizon - 1, min(stop + horizon - 1 + step, periods))
+                for stop in range(first, periods - horizon + 1, step)
+            ]
+        )
+        edges = np.union1d(spans, [0, *until(periods)])
+        splits = tuple(
+            Split((range(a, b),), range(c, d)) for a, b, c, d in edges.searchsorted(spans).tolist()
+        )
+        text = f"rolling, horizon {horizon}" + (f", step {step:,}" if step > 1 else "")
+        forecast = range(first + horizon - 1, periods)
+        last = range(*edges.searchsorted(until(periods)).tolist())
+        return Origins(
+            len(edges) - 1,
+            ByPeriod(edges[:-1]),
+            text,
+            splits,
+            last,
+            forecast,
+            horizon,
+            window if window < periods else 0,
+        )
+
+    @staticmethod
+    def listed(pairs: list[tuple[Ints, Ints]], n: int) -> Origins:
+        """Given (train, test) positions, which must each be a run of rows in some one order."""
+        first, last = np.full(n, len(pairs)), np.full(n, len(pairs))
+        tested = np.full(n, -1)
+        for index, (train, test) in enumerate(pairs):
+            first[train], last[train], tested[test] = np.minimum(first[train], index), index, index
+        order = np.lexsort([last, first, tested])
+        place = np.argsort(order)
+        sides = [place[side] for pair in pairs for side in pair]
+        spans = np.array([(side.min(), side.max() + 1) for side in sides])
+        whole_runs = np.array_equal(spans[:, 1] - spans[:, 0], [len(side) for side in sides])
+        if not whole_runs or np.any(spans[::2, 1] > spans[1::2, 0]):
+            raise GaregError(
+                "The splits of cv must be folds that each train on all other rows, one training "
+                "and one test set that cover the rows, or windows that move forward in time."
+            )
+        edges = np.union1d(spans, [0, n])
+        runs = edges.searchsorted(spans).reshape(-1, 4).tolist()
+        splits = tuple(Split((range(a, b),), range(c, d)) for a, b, c, d in runs)
+        labels = ByRow(edges.searchsorted(place, side="right") - 1)
+        size = len(edges) - 1
+        return Origins(
+            size, labels, f"{len(pairs)} given windows", splits, range(size), range(n), 1
+        )
+
+    @property
+    def scored(self) -> range:
+        return range(self.refit[0].test.start, self.size)
+
+    @property
+    def count(self) -> int:
+        return len(self.refit)
+
+    def split(self, index: int) -> Split:
+        return self.refit[index]
+
+    @property
+    def periods(self) -> range:
+        return self.forecast
+
+    @property
+    def horizon(self) -> int:
+        return self.ahead
+
+    @property
+    def notes(self) -> list[str]:
+        return (
+            [f"The reported model is fitted on the last {self.window:,} periods."]
+            if self.window
+            else []
+        )
+
+    @property
+    def known(self) -> Ints:
+        ends = np.array([split.train[0].stop for split in self.refit])
+        return np.maximum(ends - self.scored.start, 0)[self.owners]
+
+    @property
+    def final(self) -> Blocks:
+        return (self.last,)
+
+    @property
+    def anchor(self) -> Blocks:
+        return self.refit[0].train
+
+    def shown(self, blocks: Ints, keys: Keys) -> Ints:
+        return blocks if keys.periods is None else keys.periods
+
+
+@dataclass(frozen=True)
+class ClusterBlocks:
+    """The distinct (cluster, block) pairs of some rows, each as one number."""
+
+    pairs: Ints
+
+    @staticmethod
+    def of(keys: Keys, blocks: Ints) -> ClusterBlocks:
+        assert keys.clusters is not None
+        return ClusterBlocks(pd.unique(keys.clusters.astype(np.int64) << 32 | blocks))
+
+    def __add__(self, other: ClusterBlocks) -> ClusterBlocks:
+        return ClusterBlocks(np.union1d(self.pairs, other.pairs))
+
+    def units_in(self, blocks: Blocks) -> int:
+        """The number of clusters with rows in these blocks."""
+        inside = within(self.pairs & (2**32 - 1), blocks)
+        return int(np.count_nonzero(np.bincount(self.pairs[inside] >> 32)))
+
+
+def whole(units: int) -> Layout:
     """All rows as one block."""
-    return Folds(1, Deal(sample.units.count, 0, 0, 1, 0), "")
-
-
-def _test_frame(sample: MemorySample, seed: int) -> Layout:
-    trained, clusters = len(sample.index), sample.part.clusters
-    units: Ints = np.arange(sample.n - trained)
-    if clusters is not None:
-        units = np.unique(clusters[trained:], return_inverse=True)[1]
-    held = int(units.max(initial=-1)) + 1
-    if held < 2:
-        what = "complete rows" if clusters is None else "clusters"
-        raise GaregError(f"The test frame has {held} {what}. Give it at least 2.")
-    hands = min(VALIDATION_BLOCKS, held)
-    labels = np.append(np.zeros(trained, np.intp), Deal(held, held, 1, hands, seed)(units))
-    return Validation(hands + 1, labels, "test frame")
+    return Folds(1, Deal(units, units, 0, 1, 0), "")

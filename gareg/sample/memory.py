@@ -1,9 +1,9 @@
-"""A sample in memory: the formula's rows, weights, clusters, groups and folds under one mask."""
+"""A sample in memory: the formula's rows and every key under one mask."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any
 
@@ -12,52 +12,29 @@ import pandas as pd
 
 from gareg import formula as fm
 from gareg.errors import GaregError
-from gareg.sample.base import Chunk, Part, R, Request, Sample, check_weights, is_name
-from gareg.sample.splits import GivenFolds, Holdout, Layout, Rolling, Units
-from gareg.support.arrays import Floats, Ints, Mask
+from gareg.sample.base import Chunk, Part, R, Sample, single_dtypes
+from gareg.sample.layouts import Layout
+from gareg.sample.request import Request, Settled, settle
+from gareg.sample.roster import FrameKeys, Grouping, is_name
+from gareg.sample.schemes import Scheme
+from gareg.sample.timeline import Timeline
+from gareg.support.arrays import Floats, Mask
 from gareg.support.threads import each
 
-
-@dataclass(frozen=True, eq=False)
-class Grouping:
-    """Each row's code among the observed `levels` of one column."""
-
-    name: Hashable
-    codes: Ints
-    levels: list[Any]
-
-    def on(self, rows: Mask) -> Grouping:
-        """The same for `rows`, none of which is a gap, without the levels that they lack."""
-        codes = self.codes[rows]
-        seen = np.bincount(codes, minlength=len(self.levels)) > 0
-        if seen.all():
-            return Grouping(self.name, codes, self.levels)
-        levels = [self.levels[i] for i in np.flatnonzero(seen)]
-        return Grouping(self.name, (np.cumsum(seen) - 1)[codes], levels)
-
-    def nested_in(self, outer: Ints) -> bool:
-        """Whether each group lies within one group of `outer`."""
-        some = np.empty(len(self.levels), outer.dtype)
-        some[self.codes] = outer
-        return bool(np.array_equal(some[self.codes], outer))
+_PROBED_ROWS = 256
 
 
 @dataclass(frozen=True, eq=False)
 class MemorySample(Sample):
-    """A sample whose rows are at hand.
+    """A sample whose rows are at hand. `frame` is the data, with the rows that are not in use."""
 
-    Attributes
-    ----------
-    index : Index
-        The labels of the rows from `data`; a test frame's rows follow them, unlabelled.
-    given : Grouping or None
-        Fold labels or periods.
-    """
+    rows: Part
+    frame: pd.DataFrame
+    timeline: Timeline | None
 
-    part: Part
-    index: pd.Index
-    absorbed: tuple[Grouping, ...]
-    given: Grouping | None
+    @property
+    def part(self) -> Part:
+        return self.rows
 
     def scan(
         self,
@@ -66,182 +43,182 @@ class MemorySample(Sample):
         add: Callable[[R, R], R],
         cells: int = 0,
     ) -> R:
-        spans = self.part.spans(self.width, cells)
+        spans = self.rows.spans(self.width, cells)
         if len(spans) == 1:  # Then the step itself may use the threads.
-            return step(self.part.chunk(spans[0], layout))
-        return reduce(add, each(lambda span: step(self.part.chunk(span, layout)), spans))
+            return step(self.rows.chunk(spans[0], layout))
+        return reduce(add, each(lambda span: step(self.rows.chunk(span, layout)), spans))
 
-    def cluster_blocks(self, layout: Layout) -> tuple[Ints, Ints]:
-        clusters = self.part.clusters
-        assert clusters is not None
-        blocks = layout.label(np.arange(self.n), clusters)
-        return np.divmod(pd.unique(clusters.astype(np.int64) * layout.size + blocks), layout.size)
+    @property
+    def notes(self) -> list[str]:
+        return [note] if self.timeline and (note := self.timeline.calendar.note) else []
 
-
-def per_row(frame: pd.DataFrame, argument: Any, role: str) -> pd.Series:
-    """A named column, or given values lined up with the frame's rows."""
-    if is_name(argument):
-        return fm.column(frame, argument, role)
-    if isinstance(argument, pd.Series) and not argument.index.equals(frame.index):
-        if argument.index.is_unique and frame.index.isin(argument.index).all():
-            return argument.reindex(frame.index)
-        if not isinstance(argument.index, pd.RangeIndex):
-            raise GaregError(
-                f"The index of the Series given as {role} does not match the data's. Pass "
-                "`.to_numpy()` to use its values in order."
-            )
-    if np.shape(argument) != (len(frame),):
-        raise GaregError(
-            f"{role} needs one value for each of the {len(frame):,} rows, but its shape is "
-            f"{np.shape(argument)}." + " Name one column, or pass its values." * (role != "cv")
+    @property
+    def targets(self) -> pd.Index | None:
+        """For each period, the time that its response belongs to."""
+        periods, lead = self.roster.periods, self.design.horizon
+        if periods is None or self.timeline is None or not lead:
+            return periods
+        return pd.Index(
+            [self.timeline.calendar.later(time, lead) for time in periods], name=periods.name
         )
-    return argument if isinstance(argument, pd.Series) else pd.Series(argument)
+
+    @property
+    def time_step(self) -> int:
+        return self.timeline.calendar.size if self.timeline else 0
+
+    def target_name(self, period: Any) -> str:
+        lead = self.design.horizon
+        return super().target_name(
+            self.timeline.calendar.later(period, lead) if self.timeline and lead else period
+        )
+
+    def reweighted(self, weights: Floats, y: Floats | None = None) -> Sample:
+        keys, matrix = replace(self.roster.keys, weights=weights), self.rows.matrix
+        rows = replace(
+            self.rows, keys=keys, matrix=matrix if y is None else matrix.with_response(y)
+        )
+        other = replace(self, roster=replace(self.roster, keys=keys), rows=rows)
+        vars(other)["rounding"] = self.rounding
+        return other
+
+    def single_precision(self) -> set[str]:
+        if self.roster.absorbed:  # Effects span columns so often that it pays to check the values.
+            return _fitting_single(self.frame.iloc[:: len(self.frame) // _PROBED_ROWS + 1])
+        return single_dtypes(self.frame)
+
+    def lay_out(self, scheme: Scheme, seed: int) -> list[Layout]:
+        layouts = super().lay_out(scheme, seed)
+        return [layout.tabulated(self.n, self.roster.keys) for layout in layouts]
 
 
-def read_weights(frame: pd.DataFrame, argument: Any) -> Floats | None:
-    """The weights of all rows, NaN for a gap."""
-    if argument is None:
-        return None
-    weights = fm.numbers(per_row(frame, argument, "weights"), "weights")
-    check_weights(weights)
-    return weights
-
-
-def named_columns(request: Request) -> list[Hashable]:
-    """The columns that arguments name, and that `.` therefore leaves out."""
-    names = [a for a in (request.weights, request.cluster) if is_name(a)] + list(request.absorb)
-    return names + ([request.scheme.time] if isinstance(request.scheme, Rolling) else [])
-
-
-def parse_request(columns: Any, request: Request) -> fm.Formula:
-    return fm.parse(
-        request.formula,
-        columns,
-        exclude=named_columns(request),
-        namespace=request.namespace,
-        roles=request.roles,
-    )
+def _fitting_single(frame: pd.DataFrame) -> set[str]:
+    """The columns whose fractions all fit single precision, whatever dtype holds them now."""
+    floats = frame.select_dtypes("floating")
+    values = np.nan_to_num(floats.to_numpy(float, na_value=0.0), posinf=0.0, neginf=0.0)
+    with np.errstate(over="ignore"):
+        rounded = np.all(values.astype(np.float32) == values, axis=0)
+    # Small whole numbers and halves fit as well, but exactly.
+    inexact = np.any((values * 16.0 % 1.0 != 0.0) | (np.abs(values) > 2**19), axis=0)
+    return set(map(str, floats.columns[rounded & inexact]))
 
 
 def in_memory(data: Any, request: Request) -> MemorySample:
     """Line everything up, drop incomplete rows and learn the design."""
-    frame, scheme = fm.as_frame(data), request.scheme
-    names, n_data = named_columns(request), len(frame)
-    formula = parse_request(frame.columns, request)
-    both, index = frame, frame.index
-    if isinstance(scheme, Holdout) and scheme.test is not None:
-        both = _stack(frame, fm.as_frame(scheme.test), [*formula.variables, *names], request)
-    weights = read_weights(both, request.weights)
-    cluster = None if request.cluster is None else _grouping(both, request.cluster, "cluster")
-    absorbed = [_grouping(both, name, "absorb") for name in request.absorb]
-    given = None
-    if isinstance(scheme, GivenFolds):
-        given = _grouping(both, scheme.labels, "cv")
-    elif isinstance(scheme, Rolling):
-        given = _periods(both, scheme.time)
-
-    gaps = {g.name: g.codes < 0 for g in (cluster, given, *absorbed) if g is not None}
-    if weights is not None:
-        gaps["weights"] = np.isnan(weights)
-    allowed = _without_gaps(gaps, len(both), request.missing)
-    dropped = {"missing": 0, "zero weight": 0, "singleton": 0}
-    if weights is not None:
-        dropped["zero weight"] = int(np.sum(weights[:n_data] == 0.0))
-        allowed &= weights != 0.0
-        if not allowed.any():
-            raise GaregError("No row has a positive weight. Check the weights.")
-    early = None
-    if absorbed or isinstance(scheme, Rolling):
-        own = fm.complete_rows(formula, frame, missing=request.missing, rows=allowed[:n_data])
-        allowed[:n_data] = _without_singletons(own, absorbed)
-        dropped["singleton"] = int(own.sum() - allowed[:n_data].sum())
-        if isinstance(scheme, Rolling) and given is not None:
-            periods = np.unique(given.codes[allowed])
-            early = given.codes < periods[scheme.first_window(len(periods))]
-    design, encoded = fm.learn(
-        formula, frame, missing=request.missing, rows=allowed[:n_data], states_from=early
-    )
-    index = index if encoded.n == n_data else index[encoded.complete]
+    index = data.index if isinstance(data, pd.DataFrame) else fm.as_frame(data, []).index
+    settled = settle(request, fm.column_names(data), index)
+    named = [*settled.names, *filter(is_name, [settled.sources.by])]
+    # A shallow copy, so that later edits to the user's frame leave the fit alone.
+    frame = both = fm.as_frame(data, named).copy(deep=False)
+    if (test := settled.scheme.test_frame) is not None:
+        both = _stack(frame, fm.as_frame(test, named), settled)
+    keys, timeline = FrameKeys.read(both, settled.sources), _timeline(frame, settled)
+    allowed = keys.allowed(request.missing)
+    dropped = {"missing": 0, "zero weight": 0}
+    if keys.weights is not None:
+        dropped["zero weight"] = int(np.count_nonzero(keys.weights[: len(frame)] == 0.0))
+    design, matrix = _Learner(settled, frame, keys, timeline, dropped).learn(allowed[: len(frame)])
+    index = frame.index if matrix.n == len(frame) else frame.index[matrix.complete]
+    dropped["missing"] = len(frame) - len(index) - sum(dropped.values())
     if both is not frame:
-        allowed[:n_data] = encoded.complete
-        encoded = design.encode(both, rows=allowed)
-    used = encoded.complete
-    dropped["missing"] = n_data - len(index) - sum(dropped.values())
-    if weights is not None:
-        weights = weights[used] / weights[used].max()
-    units, clusters = Units(encoded.n), None
-    if cluster is not None:
-        cluster = cluster.on(used)
-        units, clusters = Units(len(cluster.levels), str(cluster.name)), cluster.codes
-    return MemorySample(
-        design,
-        encoded.n,
-        {reason: count for reason, count in dropped.items() if count},
-        units,
-        Part(encoded, weights, clusters),
-        index,
-        tuple(grouping.on(used) for grouping in absorbed),
-        None if given is None else given.on(used),
-    )
+        allowed[: len(frame)] = matrix.complete
+        later = _timeline(both, settled)
+        matrix = design.encode(both, rows=allowed, shift=later.shift if later else None)
+    roster = keys.roster(matrix.complete, index, dropped)
+    part = Part(matrix, roster.keys, request.linear)
+    return MemorySample(settled, design, roster, part, frame, timeline)
 
 
-def _grouping(frame: pd.DataFrame, argument: Any, role: str) -> Grouping:
-    name = argument if is_name(argument) else role
-    return Grouping(name, *fm.labels(per_row(frame, argument, role)))
+def _timeline(frame: pd.DataFrame, settled: Settled) -> Timeline | None:
+    lagged = settled.formula.shifted and settled.sources.timed
+    return Timeline.of(frame, settled.sources) if lagged else None
 
 
-def _periods(frame: pd.DataFrame, name: Hashable) -> Grouping:
-    times = fm.column(frame, name, "time")
-    if isinstance(times.dtype, pd.CategoricalDtype) and not times.cat.ordered:
-        times = times.astype(object)
-    periods = Grouping(name, *fm.labels(times))
-    texts = [level for level in periods.levels if isinstance(level, str)]
-    if texts and not isinstance(times.dtype, pd.CategoricalDtype):
-        raise GaregError(
-            f"The time column {name!r} holds text such as {texts[0]!r}, which has no order in "
-            "time. Convert it with pd.to_datetime, pd.PeriodIndex or pd.to_numeric."
+@dataclass(frozen=True)
+class _Learner:
+    """Learns the design on the rows that can inform it, and counts the others in `dropped`."""
+
+    settled: Settled
+    frame: pd.DataFrame
+    keys: FrameKeys
+    timeline: Timeline | None
+    dropped: dict[str, int]
+
+    def learn(self, rows: Mask) -> tuple[fm.Encoding, fm.DesignMatrix]:
+        formula, request = self.settled.formula, self.settled.request
+        options: dict[str, Any] = {
+            "missing": request.missing,
+            "shift": self.timeline and self.timeline.shift,
+        }
+        gaps = {name: int(lost[: len(rows)].sum()) for name, lost in self.keys.gaps().items()}
+        offered, early = rows, None
+        if self.keys.absorbed or self.settled.scheme.ordered:
+            complete = fm.complete_rows(formula, self.frame, rows=rows, **options)
+            rows = _without_singletons(complete, self.keys.absorbed)
+            self._count("singleton", complete, rows)
+            # Incomplete rows are still offered, so that their gaps are reported.
+            offered, early = rows | (offered & ~complete), self._early(rows)
+        design, matrix = fm.learn(
+            formula, self.frame, rows=offered, states_from=early, other_gaps=gaps, **options
         )
-    return periods
+        if request.counts and self.keys.absorbed:
+            informative = self._outside_zero_groups(matrix)
+            if self._count("all-zero group", matrix.complete, informative):
+                return self.learn(informative)
+        return design, matrix
+
+    def _count(self, reason: str, before: Mask, after: Mask) -> int:
+        lost = int(np.count_nonzero(before) - np.count_nonzero(after))
+        self.dropped[reason] = self.dropped.get(reason, 0) + lost
+        return lost
+
+    def _early(self, rows: Mask) -> Mask | None:
+        """The rows from which transforms may learn."""
+        if not self.settled.scheme.ordered:
+            return None
+        periods = self.keys.groupings["time"]
+        used = np.unique(periods.codes[rows])
+        return periods.codes < used[self.settled.scheme.early(periods.levels[used])]
+
+    def _outside_zero_groups(self, matrix: fm.DesignMatrix) -> Mask:
+        kept = np.ones(matrix.n, bool)
+        for grouping in self.keys.absorbed:
+            codes = grouping.codes[: len(self.frame)][matrix.complete]
+            kept &= np.bincount(codes, np.abs(matrix.y))[codes] > 0.0
+        if not kept.any():
+            raise GaregError("The response is 0 in every row, so there is nothing to explain.")
+        rows = matrix.complete.copy()
+        rows[matrix.complete] = kept
+        return rows
 
 
-def _stack(
-    frame: pd.DataFrame, test: pd.DataFrame, names: list[Hashable], request: Request
-) -> pd.DataFrame:
-    for role, argument in ("weights", request.weights), ("cluster", request.cluster):
-        if argument is not None and not is_name(argument):
+def _stack(frame: pd.DataFrame, test: pd.DataFrame, settled: Settled) -> pd.DataFrame:
+    """The columns in use, for the data and then the test frame."""
+    for role in "weights", "cluster":
+        source = getattr(settled.sources, role)
+        if source is not None and not is_name(source):
             raise GaregError(f"With a test frame, {role} must name a column of both frames.")
-    names = list(dict.fromkeys(names))
+    parts = []
     for source, role in (frame, "data"), (test, "test frame"):
         known = set(source.columns) if source.columns.is_unique else set()
-        for name in names:
-            if name not in known:
-                fm.column(source, name, role)
+        others = {n: fm.column(source, n, role).array for n in settled.names if n not in known}
+        own = source[[name for name in settled.names if name in known]]
+        parts.append(pd.concat([own, pd.DataFrame(others, own.index)], axis=1) if others else own)
     if len(test) < 2:
         raise GaregError(f"The test frame has {len(test)} rows. Give it at least 2.")
-    return pd.concat([frame[names], test[names]], ignore_index=True)
+    return pd.concat(parts, ignore_index=not settled.sources.dated_index)
 
 
-def _without_gaps(gaps: dict[Hashable, Mask], n: int, missing: str) -> Mask:
-    allowed = np.ones(n, bool)
-    for rows in gaps.values():
-        allowed &= ~rows
-    if not allowed.all() and (missing == "raise" or not allowed.any()):
-        counts = ", ".join(f"{name!r}: {rows.sum():,}" for name, rows in gaps.items() if rows.any())
-        remedy = 'Fill them, or pass missing="drop"' if allowed.any() else "Fill them"
-        raise GaregError(
-            f"Missing values in {n - allowed.sum():,} of {n:,} rows ({counts}). {remedy}."
-        )
-    return allowed
-
-
-def _without_singletons(rows: Mask, absorbed: list[Grouping]) -> Mask:
+def _without_singletons(rows: Mask, absorbed: tuple[Grouping, ...]) -> Mask:
     """Drop rows alone in a group, until none is left: their effect fits them exactly."""
-    rows, before = rows.copy(), -1
-    while rows.sum() != before:
-        before = rows.sum()
+    rows, changed = rows.copy(), True
+    while changed:
+        changed = False
         for grouping in absorbed:
             codes = grouping.codes[: len(rows)]
-            rows &= np.bincount(codes[rows], minlength=len(grouping.levels))[codes] > 1
+            alone = np.bincount(codes[rows], minlength=grouping.size) == 1
+            if alone.any():
+                rows &= ~alone[codes]
+                changed = True
             if not rows.any():
                 raise GaregError(
                     f"Every row is alone in its group of {grouping.name!r}, so the fixed effects "

@@ -6,7 +6,7 @@ Both forms answer the same questions about linear models. The response is the la
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -48,7 +48,7 @@ class Forms:
     @property
     def intercepts(self) -> Floats:
         """The intercepts of the models whose residuals these are."""
-        return self.slopes @ self.centre[self.columns] + 0.0
+        return self.slopes @ self.centre[self.columns]
 
 
 def submatrix(matrix: Floats, columns: Ints) -> Floats:
@@ -81,6 +81,11 @@ class Moments:
     def moments(self) -> Moments:
         return self
 
+    def on_columns(self, columns: Ints) -> Moments:
+        """The moments of some columns, the last of which is then the response."""
+        cross = self.cross.take(columns, 0).take(columns, 1)
+        return Moments(self.count, self.weight, self.mean[columns], cross)
+
     def response(self) -> Moments:
         """The moments of the response alone."""
         return Moments(self.count, self.weight, self.mean[-1:], self.cross[-1:, -1:])
@@ -90,12 +95,12 @@ class Moments:
         slopes = forms.slopes
         spread = np.einsum("ij,ij->i", slopes @ submatrix(self.cross, forms.columns), slopes)
         level = forms.at(self.mean)
-        return np.maximum(spread, 0.0) / self.weight + level * level
+        return np.maximum(spread, 0.0) / (self.weight or 1.0) + level * level
 
     def correlate(self, slopes: Floats, centre: Floats) -> Floats:
         """For each row of `slopes`, the mean of ``(z - centre)·((z - centre) @ slopes)``."""
         shift = self.mean - centre
-        return slopes @ self.cross / self.weight + (slopes @ shift)[:, None] * shift
+        return slopes @ self.cross / (self.weight or 1.0) + (slopes @ shift)[:, None] * shift
 
     def second(self, columns: Ints, centre: Floats) -> Floats:
         """Mean cross-products of `columns` about `centre`, as a new array."""
@@ -123,6 +128,13 @@ class Rows:
     def weight(self) -> float:
         return float(self.count if self.weights is None else self.weights.sum())
 
+    @property
+    def y(self) -> Floats:
+        return self.z[:, -1]
+
+    def reweighted(self, weights: Floats) -> Rows:
+        return Rows(self.z, weights)
+
     @lazy
     def shares(self) -> Floats:
         """Weights that sum to 1, unless all are 0."""
@@ -149,6 +161,9 @@ class Rows:
         if self.weights is not None:
             z *= np.sqrt(self.weights)[:, None]
         return Moments(self.count, self.weight, mean, z.T @ z)
+
+    def on_columns(self, columns: Ints) -> Rows:
+        return Rows(np.asfortranarray(self.z[:, columns]), self.weights)
 
     def response(self) -> Moments:
         return Rows(self.z[:, -1:], self.weights).moments()
@@ -178,6 +193,21 @@ class Wide:
     rows: Rows
     spans: Sequence[slice]
 
+    def on_columns(self, columns: Ints) -> Wide:
+        return Wide(self.rows.on_columns(columns), self.spans)
+
 
 Block = Moments | Rows
 Training = Moments | Wide
+
+
+def join_blocks(blocks: Sequence[Block]) -> Block:
+    """The rows of several blocks of one kind, as one."""
+    if len(blocks) == 1:
+        return blocks[0]
+    rows = [block for block in blocks if not isinstance(block, Moments)]
+    if not rows:
+        return Moments.merge([block.moments() for block in blocks])
+    weights = [block.weights for block in rows if block.weights is not None]
+    z = np.concatenate([block.z for block in rows])
+    return replace(rows[0], z=z, weights=np.concatenate(weights) if weights else None)

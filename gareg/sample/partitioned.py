@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
-from dataclasses import dataclass, replace
-from functools import partial, reduce
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import reduce
 from typing import Any
 
 import dask
@@ -12,63 +12,92 @@ import numpy as np
 import pandas as pd
 
 from gareg import formula as fm
-from gareg.errors import GaregError
-from gareg.sample.base import Chunk, Part, R, Request, Sample, is_name
-from gareg.sample.memory import named_columns, parse_request, read_weights
-from gareg.sample.splits import Holdout, KFold, Layout, Units
-from gareg.support.arrays import Ints
+from gareg.sample.base import Chunk, Part, R, Sample, single_dtypes
+from gareg.sample.layouts import Layout
+from gareg.sample.request import Settled
+from gareg.sample.roster import Keys, Units, periods_of, read_weights
 from gareg.support.threads import one_thread
 
-_MOST_FOLDS = 100
 _FAN_IN = 8
+_SIGNED_ROWS = 1024
 
 
-class _UnseenGaps(Exception):
-    """A column that was taken to be complete has gaps."""
+class RowsChanged(Exception):
+    """A partition has other rows than were counted, or than an earlier pass saw."""
+
+
+@dataclass(frozen=True, eq=False)
+class Reader:
+    """Turns one partition into a `Part`, on a worker. `levels` are by role, once known."""
+
+    settled: Settled
+    design: fm.Encoding
+    levels: dict[str, Any] = field(default_factory=dict)
+
+    def labelled(self, frame: pd.DataFrame) -> dict[str, pd.Series]:
+        """The columns of clusters and times."""
+        sources = self.settled.sources
+        names = {"cluster": sources.cluster, "crossed": sources.crossed}
+        found = {
+            r: fm.column(frame, name, "cluster") for r, name in names.items() if name is not None
+        }
+        return found | ({"time": sources.times(frame)} if sources.timed else {})
+
+    def encode(self, frame: pd.DataFrame) -> tuple[fm.DesignMatrix, Any]:
+        frame = restored(frame, self.settled)
+        weights = read_weights(frame, self.settled.sources.weights)
+        rows = np.ones(len(frame), bool) if weights is None else weights > 0.0
+        for role, column in self.labelled(frame).items():
+            rows &= column.notna().to_numpy() if role == "time" else fm.labels(column)[0] >= 0
+        matrix = self.design.encode(frame, rows=rows)
+        return matrix, None if weights is None else weights[matrix.complete]
+
+    def distinct(self, frame: pd.DataFrame) -> dict[str, Any]:
+        """The clusters and times of the partition's complete rows."""
+        complete = self.encode(frame)[0].complete
+        return {
+            role: periods_of(column[complete]).levels
+            if role == "time"
+            else fm.labels(column[complete])[1]
+            for role, column in self.labelled(frame).items()
+        }
+
+    def part(self, frame: pd.DataFrame, first: int) -> Part:
+        matrix, weights = self.encode(frame)
+        codes = {}
+        for role, column in self.labelled(frame).items():
+            levels, used = self.levels[role], column[matrix.complete]
+            codes[role] = (
+                levels.searchsorted(used.array) if role == "time" else fm.match(used, levels)
+            )
+        keys = Keys(weights, codes.get("cluster"), codes.get("crossed"), codes.get("time"))
+        return Part(matrix, keys, self.settled.request.linear, first)
 
 
 @dataclass(frozen=True)
-class _Reader:
-    """Turns one partition into a `Part`, on a worker."""
+class _Visit:
+    """One pass's work on a partition. With `signed`, it also fingerprints the order of the rows."""
 
-    design: fm.Encoding
-    weights: Hashable | None
-    cluster: Hashable | None
-    clusters: list[Any]
+    reader: Reader
+    layout: Layout
+    step: Callable[[Chunk], Any]
+    add: Callable[[Any, Any], Any]
+    cells: int
+    signed: bool
 
-    def encode(self, frame: pd.DataFrame) -> tuple[fm.DesignMatrix, Any]:
-        weights, rows = read_weights(frame, self.weights), np.ones(len(frame), bool)
-        if weights is not None:
-            rows &= weights > 0.0
-        if self.cluster is not None:
-            rows &= fm.labels(frame[self.cluster])[0] >= 0
-        encoded = self.design.encode(frame, rows=rows)
-        return encoded, None if weights is None else weights[encoded.complete]
-
-    def levels(self, frame: pd.DataFrame) -> list[Any]:
-        """The clusters of the partition's complete rows."""
-        return fm.labels(frame[self.cluster][self.encode(frame)[0].complete])[1]
-
-    def visit(
-        self,
-        layout: Layout,
-        step: Callable[[Chunk], R],
-        add: Callable[[R, R], R],
-        cells: int,
-        frame: pd.DataFrame,
-        first: int,
-        count: int,
-    ) -> R:
+    def __call__(self, frame: pd.DataFrame, first: int, count: int) -> tuple[Any, dict[int, int]]:
         with one_thread():
-            encoded, weights = self.encode(frame)
-            if encoded.n != count:
-                raise _UnseenGaps
-            clusters = None
-            if self.cluster is not None:
-                clusters = fm.match(frame[self.cluster], self.clusters)[encoded.complete]
-            part = Part(encoded, weights, clusters, first)
-            spans = part.spans(len(self.design.columns) + 1, cells)
-            return reduce(add, (step(part.chunk(span, layout)) for span in spans))
+            part = self.reader.part(frame, first)
+            if part.matrix.n != count:
+                raise RowsChanged
+            spans = part.spans(len(self.reader.design.columns) + 1, self.cells)
+            total = reduce(self.add, (self.step(part.chunk(span, self.layout)) for span in spans))
+            return total, {first: _signature(frame)} if self.signed else {}
+
+
+def _signature(frame: pd.DataFrame) -> int:
+    probed = frame.iloc[:: len(frame) // _SIGNED_ROWS + 1]
+    return hash(tuple(pd.util.hash_pandas_object(probed, index=False).tolist()))
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +106,8 @@ class PartitionedSample(Sample):
 
     frame: Any
     counts: list[int]
-    reader: _Reader
+    reader: Reader
+    signatures: dict[int, int] = field(default_factory=dict)
 
     def scan(
         self,
@@ -86,23 +116,52 @@ class PartitionedSample(Sample):
         add: Callable[[R, R], R],
         cells: int = 0,
     ) -> R:
-        visit = _once(partial(self.reader.visit, layout, step, add, cells))
+        visit = _once(_Visit(self.reader, layout, step, add, cells, by_position(self.settled)))
         firsts = np.cumsum([0, *self.counts]).tolist()
-        tasks = [
-            dask.delayed(_call)(visit, partition, first, count)
-            for partition, first, count in zip(
-                self.frame.to_delayed(), firsts, self.counts, strict=False
-            )
-            if count
-        ]
+        partitions = zip(self.frame.to_delayed(), firsts, self.counts, strict=False)
+        tasks = [dask.delayed(_call)(visit, *each) for each in partitions if each[-1]]
         while len(tasks) > 1:
             groups = (tasks[i : i + _FAN_IN] for i in range(0, len(tasks), _FAN_IN))
             tasks = [dask.delayed(_combine)(add, *group) for group in groups]
-        return tasks[0].compute()
+        total, signatures = tasks[0].compute()
+        if any(self.signatures.setdefault(at, each) != each for at, each in signatures.items()):
+            raise RowsChanged
+        return total
 
-    def cluster_blocks(self, layout: Layout) -> tuple[Ints, Ints]:
-        clusters = np.arange(self.units.count)
-        return clusters, layout.label(clusters, clusters)
+    def single_precision(self) -> set[str]:
+        return single_dtypes(self.frame._meta)
+
+    def with_levels(self) -> PartitionedSample:
+        """This sample with its clusters and periods, which take a pass to find."""
+        roster, levels = self.roster, {}
+        if not self.reader.labelled(self.frame._meta):
+            return self
+        found = on_each(self.frame, self.reader.distinct)
+        for role in found[0]:
+            if role == "time":
+                times = found[0][role].append([each[role] for each in found[1:] if len(each[role])])
+                levels[role] = periods_of(times.to_series()).levels
+            else:
+                labels = [label for each in found for label in each[role]]
+                levels[role] = fm.labels(pd.Series(labels, dtype=object))[1]
+        sources = self.settled.sources
+        if "cluster" in levels:
+            fm.warn_of_spellings({str(sources.cluster): levels["cluster"]})
+            roster = replace(roster, units=Units(len(levels["cluster"]), str(sources.cluster)))
+        if "crossed" in levels:
+            roster = replace(roster, crossed=Units(len(levels["crossed"]), str(sources.crossed)))
+        roster = replace(roster, periods=levels.get("time"))
+        return replace(self, roster=roster, reader=replace(self.reader, levels=levels))
+
+
+def restored(frame: pd.DataFrame, settled: Settled) -> pd.DataFrame:
+    """A partition with the numbers and booleans that Dask turned into strings put back."""
+    return fm.restore_objects(frame, settled.formula, [settled.sources.weights])
+
+
+def by_position(settled: Settled) -> bool:
+    """Whether a row's block depends on where it stands, and not on its keys alone."""
+    return settled.scheme.random and settled.sources.cluster is None
 
 
 def _once(function: Callable[..., Any]) -> Any:
@@ -119,103 +178,15 @@ def _call(held: _Held, *arguments: Any) -> Any:
     return held.function(*arguments)
 
 
-def _combine(add: Callable[[R, R], R], *parts: R) -> R:
+def _combine(
+    add: Callable[[R, R], R], *parts: tuple[R, dict[int, int]]
+) -> tuple[R, dict[int, int]]:
+    totals, signatures = zip(*parts, strict=True)
     with one_thread():
-        return reduce(add, parts)
+        return reduce(add, totals), {at: each for some in signatures for at, each in some.items()}
 
 
-def _on_each(frame: Any, function: Callable[[pd.DataFrame], R]) -> list[R]:
+def on_each(frame: Any, function: Callable[[pd.DataFrame], R]) -> list[R]:
+    """`function` of every partition, in order."""
     held = _once(function)
     return list(dask.compute(*(dask.delayed(_call)(held, part) for part in frame.to_delayed())))
-
-
-def with_partitions(data: Any, request: Request, use: Callable[[Sample], R]) -> R:
-    """Call `use` on the sample that `request` makes of a Dask DataFrame."""
-    _check(data, request)
-    formula, names = parse_request(data.columns, request), named_columns(request)
-    for name in names:
-        fm.column(data._meta, name, "weights" if name == request.weights else "cluster")
-    frame = data[list(dict.fromkeys([*formula.variables, *names]))]
-    # Folds need each partition's count of complete rows. Floats seldom have gaps, so first count
-    # without reading them: the pass that follows reads them anyway, and shows if that was wrong.
-    needed = {*formula.transformed, *names}
-    plain = [name for name, dtype in frame.dtypes.items() if dtype == "f8" and name not in needed]
-    if len(plain) > 1 and request.cluster is None:
-        try:
-            hopeful = _survey(frame, formula, request, plain[1:])
-        except GaregError:  # Perhaps about a row that an unread gap would have dropped.
-            pass
-        else:
-            try:
-                return use(hopeful)
-            except _UnseenGaps:
-                pass
-    try:
-        return use(_survey(frame, formula, request, []))
-    except _UnseenGaps:
-        raise GaregError(
-            "The Dask DataFrame gave different rows on two passes. Persist it, or write it to "
-            "Parquet, before fitting."
-        ) from None
-
-
-def _survey(
-    frame: Any, formula: fm.Formula, request: Request, unread: list[Any]
-) -> PartitionedSample:
-    """Learn the design and count the rows, without reading the columns `unread`."""
-    read, tallies = frame[[name for name in frame.columns if name not in unread]], np.zeros(2, int)
-
-    def scan(function: Callable[[pd.DataFrame], R]) -> list[R]:
-        found = _on_each(read, partial(_tally, function, request.weights))
-        tallies[:] = np.sum([each[1] for each in found], axis=0)
-        return [each[0] for each in found]
-
-    design, counts = fm.learn_parts(
-        formula,
-        scan,
-        missing=request.missing,
-        required=named_columns(request),
-        assume_complete=unread,
-    )
-    n, (rows, unweighted) = sum(counts), tallies.tolist()
-    reader, units = _Reader(design, request.weights, request.cluster, []), Units(n)
-    if request.cluster is not None:
-        levels = [level for found in _on_each(frame, reader.levels) for level in found]
-        reader = replace(reader, clusters=fm.labels(pd.Series(levels, dtype=object))[1])
-        units = Units(len(reader.clusters), str(request.cluster))
-    dropped = {"missing": rows - unweighted - n, "zero weight": unweighted}
-    dropped = {reason: count for reason, count in dropped.items() if count}
-    return PartitionedSample(design, n, dropped, units, frame, list(counts), reader)
-
-
-def _tally(
-    function: Callable[[pd.DataFrame], R], name: Hashable | None, frame: pd.DataFrame
-) -> tuple[R, tuple[int, int]]:
-    """`function` of the rows whose weight is not 0, the number of rows, and of those at 0."""
-    weights = read_weights(frame, name)
-    kept = frame if weights is None or weights.all() else frame[weights != 0.0]
-    return function(kept), (len(frame), len(frame) - len(kept))
-
-
-def _check(data: Any, request: Request) -> None:
-    scheme, refused = request.scheme, None
-    if not hasattr(data, "columns"):
-        raise GaregError(f"data must be a DataFrame, not a Dask {type(data).__name__}.")
-    if request.absorb:
-        refused = "absorb (write C(group) in the formula, and list it in keep)"
-    elif any(a is not None and not is_name(a) for a in (request.weights, request.cluster)):
-        refused = "weights or cluster given as values (name a column)"
-    elif isinstance(scheme, KFold) and scheme.k > _MOST_FOLDS:
-        refused = f"more than {_MOST_FOLDS} folds"
-    elif not (
-        scheme is None
-        or isinstance(scheme, KFold)
-        or (isinstance(scheme, Holdout) and scheme.test is None)
-    ):
-        refused = 'cv="loo", cv="auto", Rolling, fold labels or a test frame'
-    if refused:
-        raise GaregError(
-            f"A Dask DataFrame cannot be fitted with {refused}. Out of core, gareg takes every "
-            "penalty and rule, keep, weights and cluster by column name, K folds and validation "
-            "by share. For the rest, call .compute() first."
-        )

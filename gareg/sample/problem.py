@@ -34,6 +34,8 @@ class Problem:
         G, C-ordered and not to be written to; None when it is too large to form.
     rows : ndarray or None
         On wide data only: an n × (p + 1) Fortran-ordered ``[X, y]`` with ``X'X = G``, ``X'y = c``.
+    floor : float or ndarray
+        The variance that a column must have of its own, or it is aliased.
     """
 
     n: int
@@ -42,6 +44,7 @@ class Problem:
     diagonal: Floats
     gram: Floats | None
     rows: Floats | None = None
+    floor: Any = ALIASED
     _rhos: dict[bytes, float] = field(default_factory=dict, init=False, repr=False)
 
     @property
@@ -128,7 +131,7 @@ class Problem:
     @lazy
     def factor(self) -> Cholesky:
         """The factored Gram matrix, for least squares."""
-        return Cholesky(self.subgram(np.arange(self.p)))
+        return Cholesky(self.subgram(np.arange(self.p)), self.floor)
 
 
 @dataclass(frozen=True)
@@ -175,7 +178,9 @@ class Scaling:
     def standardized(self, form: Floats) -> Floats:
         """The standardized coefficients of the model whose residual has slopes `form`."""
         # A constant column's slope is 0, whatever it is divided by.
-        return 0.0 - form[..., :-1] * self.inverse[-1] / (self.inverse[:-1] + 1e-300)
+        return (
+            -form[..., :-1] * self.inverse[-1] / (self.inverse[:-1] + 1e-300) + 0.0
+        )  # Never -0.0.
 
 
 def least_eigenvalue(second: Floats, known: float = math.inf) -> float:
@@ -200,11 +205,14 @@ def is_constant(variance: Floats, mean: Floats) -> Mask:
 
 
 def standardize(
-    train: Training, y_scale: float, intercept: bool, keep: Ints
+    train: Training, y_scale: float, intercept: bool, keep: Ints, rounding: Any = 0.0
 ) -> tuple[Problem, Scaling]:
-    """Centre and scale on the training rows, and partial out the columns `keep`."""
+    """Centre and scale on the training rows, and partial out the columns `keep`.
+
+    `rounding` is the share of each column's size that is only rounding.
+    """
     if isinstance(train, Wide):
-        return _from_rows(train, y_scale, intercept, keep)
+        return _from_rows(train, y_scale, intercept, keep, rounding)
     centre = train.mean if intercept else np.zeros(len(train.mean))
     second = train.cross / train.weight
     if not intercept:
@@ -214,19 +222,23 @@ def standardize(
     inverse[-1] = 1.0 / y_scale
     second *= inverse
     second *= inverse[:, None]
-    kept, loadings = keep, np.empty((len(centre), 0))
+    kept, loadings, floor = keep, np.empty((len(centre), 0)), _floor(centre, inverse, rounding)
     if len(keep):
-        kept, loadings = _regress(second[keep], keep)
+        kept, loadings = _regress(second[keep], keep, floor)
         second -= loadings @ second[kept]
-        spanned = np.flatnonzero(second.diagonal()[:-1] <= ALIASED)
+        spanned = np.flatnonzero(second.diagonal()[:-1] <= floor)
         second[spanned], second[:, spanned] = 0.0, 0.0
     gram = np.ascontiguousarray(second[:-1, :-1])
     yy = max(float(second[-1, -1]), 0.0)
-    problem = Problem(train.count, second[-1, :-1].copy(), yy, gram.diagonal().copy(), gram)
+    problem = Problem(
+        train.count, second[-1, :-1].copy(), yy, gram.diagonal().copy(), gram, None, floor
+    )
     return problem, Scaling(centre, inverse, kept, loadings)
 
 
-def _from_rows(train: Wide, y_scale: float, intercept: bool, keep: Ints) -> tuple[Problem, Scaling]:
+def _from_rows(
+    train: Wide, y_scale: float, intercept: bool, keep: Ints, rounding: Any
+) -> tuple[Problem, Scaling]:
     source, weights = train.rows.z, train.rows.weights
     runs = np.array([(span.start, span.stop) for span in train.spans])
     shares = np.concatenate(
@@ -235,20 +247,27 @@ def _from_rows(train: Wide, y_scale: float, intercept: bool, keep: Ints) -> tupl
     z, stats = np.empty((len(shares), source.shape[1]), order="F"), np.empty((4, source.shape[1]))
     scale_columns(source.T, runs, shares / shares.sum(), intercept, y_scale, z.T, stats)
     centre, inverse, diagonal, c = stats
-    kept, loadings = keep, np.empty((len(centre), 0))
+    kept, loadings, floor = keep, np.empty((len(centre), 0)), _floor(centre, inverse, rounding)
     if len(keep):
-        kept, loadings = _regress(z[:, keep].T @ z, keep)
+        kept, loadings = _regress(z[:, keep].T @ z, keep, floor)
         z -= (loadings @ z[:, kept].T).T
         diagonal = np.einsum("ij,ij->j", z, z)
-        spanned = np.flatnonzero(diagonal[:-1] <= ALIASED)
+        spanned = np.flatnonzero(diagonal[:-1] <= floor)
         z[:, spanned], diagonal[spanned] = 0.0, 0.0
         c = z[:, -1] @ z
     gram = z[:, :-1].T @ z[:, :-1] if len(c) <= _GRAM_COLUMNS else None
-    problem = Problem(len(z), c[:-1], float(diagonal[-1]), diagonal[:-1], gram, z)
+    problem = Problem(len(z), c[:-1], float(diagonal[-1]), diagonal[:-1], gram, z, floor)
     return problem, Scaling(centre, inverse, kept, loadings)
 
 
-def _regress(products: Floats, keep: Ints) -> tuple[Ints, Floats]:
+def _floor(centre: Floats, inverse: Floats, rounding: Any) -> Any:
+    """The share of each column's variance under which other columns count as spanning it."""
+    if not np.any(rounding):
+        return ALIASED
+    return np.clip(np.square(rounding * np.hypot(1.0, centre * inverse))[:-1], ALIASED, 1e-4)
+
+
+def _regress(products: Floats, keep: Ints, floor: Any) -> tuple[Ints, Floats]:
     """Regress all columns on `keep`, given ``products = G[keep]``."""
-    factor = Cholesky(products[:, keep])
+    factor = Cholesky(products[:, keep], floor[keep] if np.ndim(floor) else floor)
     return keep[factor.columns], factor.solve(products.T)[:, factor.columns]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ from gareg.support.threads import lazy
 
 
 @dataclass(frozen=True)
-class MixedRows:
+class SparseRows:
     """`Rows` on `dense_columns`, beside a CSR matrix on `sparse_columns`."""
 
     dense: Rows
@@ -31,8 +31,15 @@ class MixedRows:
     def width(self) -> int:
         return len(self.dense_columns) + len(self.sparse_columns)
 
-    def take(self, index: Any) -> MixedRows:
-        return MixedRows(
+    @property
+    def y(self) -> Floats:
+        return self.dense.y
+
+    def reweighted(self, weights: Floats) -> SparseRows:
+        return replace(self, dense=self.dense.reweighted(weights))
+
+    def take(self, index: Any) -> SparseRows:
+        return SparseRows(
             self.dense.take(index), self.dummies[index], self.dense_columns, self.sparse_columns
         )
 
@@ -64,10 +71,10 @@ class MixedRows:
         return Moments(self.dense.count, weight, mean, cross)
 
 
-class Sums:
+class ColumnSums:
     """Weighted column sums about any centre. Callers share whatever copies these need."""
 
-    def __init__(self, rows: Rows | MixedRows) -> None:
+    def __init__(self, rows: Rows | SparseRows) -> None:
         self._rows = rows
         self._dense = rows if isinstance(rows, Rows) else rows.dense
         self._places = slice(None) if isinstance(rows, Rows) else rows.dense_columns
@@ -82,7 +89,7 @@ class Sums:
 
     @lazy
     def _squared_dummies(self) -> Any:
-        assert isinstance(self._rows, MixedRows)
+        assert isinstance(self._rows, SparseRows)
         return self._rows.dummies.power(2)
 
     def linear(self, v: Any, centre: Floats) -> Floats:
@@ -91,7 +98,7 @@ class Sums:
         out, shift = np.empty((v.shape[0], rows.width)), np.zeros(rows.width)
         shift[self._places], z = self._centred
         out[:, self._places] = v @ z
-        if isinstance(rows, MixedRows):
+        if isinstance(rows, SparseRows):
             product = v @ rows.dummies
             out[:, rows.sparse_columns] = product.toarray() if sparse.issparse(product) else product
         return out + np.outer(v.sum(axis=1), shift - centre)
@@ -100,31 +107,7 @@ class Sums:
         """``v @ (z - centre)²``, for a vector `v`."""
         rows, out = self._rows, np.empty(len(centre))
         out[self._places] = squares_about(centre[self._places], self._columns, v)
-        if isinstance(rows, MixedRows):
+        if isinstance(rows, SparseRows):
             c, raw = centre[rows.sparse_columns], v @ self._squared_dummies
             out[rows.sparse_columns] = raw + c * (c * v.sum() - 2 * v @ rows.dummies)
         return out
-
-
-@dataclass(frozen=True)
-class ClusterSums:
-    """Sums within each of the clusters `codes`, which merge across chunks of rows."""
-
-    codes: Ints
-    sums: Floats
-
-    @staticmethod
-    def adder(clusters: Ints, factors: Floats) -> tuple[Ints, Any]:
-        """The distinct clusters, and the sparse matrix that sums ``factors·rows`` within each."""
-        codes, place = np.unique(clusters, return_inverse=True)
-        shape = len(codes), len(clusters)
-        return codes, sparse.csc_array((factors, place, np.arange(len(clusters) + 1)), shape)
-
-    @staticmethod
-    def of(clusters: Ints, values: Floats) -> ClusterSums:
-        codes, adder = ClusterSums.adder(clusters, np.ones(len(clusters)))
-        return ClusterSums(codes, adder @ values)
-
-    def __add__(self, other: ClusterSums) -> ClusterSums:
-        codes = np.concatenate([self.codes, other.codes])
-        return ClusterSums.of(codes, np.concatenate([self.sums, other.sums]))

@@ -12,13 +12,15 @@ from typing import Any
 import numpy as np
 
 from gareg.sample.base import Chunk, R, Sample
-from gareg.sample.memory import MemorySample
+from gareg.sample.fixed_effects import Dummies
+from gareg.sample.layouts import Blocks, ClusterBlocks, Layout, Split, within
 from gareg.sample.moments import Block, Moments, Rows, Training, Wide
-from gareg.sample.sparse_rows import Sums
-from gareg.sample.splits import Blocks, Layout, Split, within
+from gareg.sample.roster import Keys
+from gareg.sample.sparse_rows import ColumnSums
 from gareg.support.arrays import Floats, Ints
 from gareg.support.threads import each, lazy
 
+_THREADED_WIDTH = 48
 _BLOCK_OVERHEAD = 2**15  # Visiting a block of a chunk takes as long as this many cells.
 
 
@@ -27,7 +29,7 @@ class Job:
     """A sum over the rows of `train`: ``step(chunk, weights, sums)``, with weight 0 elsewhere."""
 
     train: Blocks
-    step: Callable[[Chunk, Floats, Sums], Any]
+    step: Callable[[Chunk, Floats, ColumnSums], Any]
 
 
 class Store(ABC):
@@ -48,8 +50,15 @@ class Store(ABC):
         """The moments of the response on `blocks`."""
 
     @abstractmethod
-    def scan(self, step: Callable[[Chunk], R], add: Callable[[R, R], R]) -> R:
-        """One pass over the rows, each as it stands when held out."""
+    def scan(
+        self, step: Callable[[Chunk], R], add: Callable[[R, R], R], blocks: range | None = None
+    ) -> R:
+        """One pass over the rows, each as it stands when held out; at least over `blocks`."""
+
+    @property
+    def threaded(self) -> bool:
+        """Whether training sets are worth a thread each. Small ones mostly hold the GIL."""
+        return self.sample.width > _THREADED_WIDTH or self.sample.n > 20_000
 
     def train(self, blocks: Blocks) -> Training:
         return self.sets(Split(blocks, range(0)))[0]
@@ -59,26 +68,29 @@ class Store(ABC):
 
     def totals(self, jobs: Sequence[Job]) -> list[Any]:
         """Every job's sum, from one pass."""
-        return self.scan(partial(run_jobs, jobs), _add_each)
+        return self.scan(partial(run_jobs, jobs), add_each)
+
+    @property
+    def new_groups(self) -> float:
+        """The share of the held-out rows that are scored within a group that training lacks."""
+        return 0.0
+
+    def dummies(self, blocks: Blocks) -> Dummies:
+        """The absorbed groups of all rows, with weight 0 outside `blocks`."""
+        raise NotImplementedError
 
     def effects_rank(self, blocks: Blocks) -> int:
         """The number of fixed effects estimated on `blocks`."""
         return 0
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        """The n and p in a rule's formula; n counts no rows later than those that set the grid."""
-        return self.rows_in(self.layout.anchor), self.sample.width - 1
 
     def rows_in(self, blocks: Blocks) -> int:
         return sum(self.edges[run.stop] - self.edges[run.start] for run in blocks)
 
     def units_in(self, blocks: Blocks) -> int:
         """The number of independent units: rows, or clusters."""
-        if self.sample.units.cluster is None:
-            return self.rows_in(blocks)
-        clusters, block = self._pairs
-        return int(np.count_nonzero(np.bincount(clusters[within(block, blocks)])))
+        return (
+            self._tally.units_in(blocks) if self.sample.roster.clustered else self.rows_in(blocks)
+        )
 
     @lazy
     def edges(self) -> list[int]:
@@ -86,12 +98,22 @@ class Store(ABC):
         return [0, *self.counts.cumsum().tolist()]
 
     @lazy
-    def _pairs(self) -> tuple[Ints, Ints]:
-        return self.sample.cluster_blocks(self.layout)
+    def _tally(self) -> ClusterBlocks:
+        roster, layout = self.sample.roster, self.layout
+        if self.sample.part is not None:
+            return ClusterBlocks.of(roster.keys, layout.label(np.arange(roster.n), roster.keys))
+        if layout.ordered:
+            return self.sample.scan(layout, _cluster_blocks, operator.add)
+        keys = Keys(clusters=np.arange(roster.units.count))
+        return ClusterBlocks.of(keys, layout.label(np.arange(roster.units.count), keys))
+
+
+def _cluster_blocks(chunk: Chunk) -> ClusterBlocks:
+    return ClusterBlocks.of(chunk.keys, chunk.blocks)
 
 
 def run_jobs(jobs: Sequence[Job], chunk: Chunk) -> list[Any]:
-    sums = Sums(chunk.rows)
+    sums = ColumnSums(chunk.rows)
 
     def run(job: Job) -> Any:
         return job.step(chunk, chunk.weights * within(chunk.blocks, job.train), sums)
@@ -99,7 +121,7 @@ def run_jobs(jobs: Sequence[Job], chunk: Chunk) -> list[Any]:
     return list(each(run, jobs, threads=len(chunk.blocks) > 20_000))
 
 
-def _add_each(first: list[Any], second: list[Any]) -> list[Any]:
+def add_each(first: list[Any], second: list[Any]) -> list[Any]:
     return list(map(operator.add, first, second))
 
 
@@ -120,13 +142,15 @@ class MomentStore(Store):
     def response(self, blocks: Blocks) -> Moments:
         return Moments.merge([self._blocks[block].response() for run in blocks for block in run])
 
-    def scan(self, step: Callable[[Chunk], R], add: Callable[[R, R], R]) -> R:
+    def scan(
+        self, step: Callable[[Chunk], R], add: Callable[[R, R], R], blocks: range | None = None
+    ) -> R:
         return self.sample.scan(self.layout, step, add)
 
     def totals(self, jobs: Sequence[Job]) -> list[Any]:
-        units = self.sample.units
-        cells = 0 if units.cluster is None else len(jobs) * units.count * self.sample.width
-        return self.sample.scan(self.layout, partial(run_jobs, jobs), _add_each, cells)
+        roster = self.sample.roster
+        cells = len(jobs) * roster.units.count * self.sample.width if roster.clustered else 0
+        return self.sample.scan(self.layout, partial(run_jobs, jobs), add_each, cells)
 
 
 def _block_moments(chunk: Chunk) -> dict[int, Moments]:
@@ -144,8 +168,9 @@ def _merge_blocks(first: dict[int, Moments], second: dict[int, Moments]) -> dict
 class RowStore(Store):
     """The whole design, sorted by block: for few rows, wide data, or very many blocks."""
 
-    def __init__(self, sample: MemorySample, layout: Layout) -> None:
+    def __init__(self, sample: Sample, layout: Layout) -> None:
         super().__init__(sample, layout)
+        assert sample.part is not None
         self.chunk = sample.part.chunk(slice(0, sample.n), layout, dense=True)
         assert isinstance(self.chunk.rows, Rows)
         self.rows = self.chunk.rows
@@ -174,7 +199,9 @@ class RowStore(Store):
             self._responses[blocks] = Moments.merge(parts)
         return self._responses[blocks]
 
-    def scan(self, step: Callable[[Chunk], R], add: Callable[[R, R], R]) -> R:
+    def scan(
+        self, step: Callable[[Chunk], R], add: Callable[[R, R], R], blocks: range | None = None
+    ) -> R:
         return step(self.chunk)
 
     def _gather(self, spans: list[slice]) -> Rows:

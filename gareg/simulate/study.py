@@ -10,7 +10,7 @@ import pandas as pd
 
 from gareg.api.fit import fit
 from gareg.results.fit import Results
-from gareg.sample.splits import Holdout
+from gareg.sample.schemes import Holdout
 from gareg.simulate import figures
 from gareg.simulate.design import Design, resolve_design
 from gareg.simulate.runner import replicate
@@ -128,10 +128,10 @@ def run(
 
 
 def _measure(design: Design, results: Results) -> tuple[list[str], Floats, Floats]:
-    fits, truth = (results.record.model, results.baseline), design.params.to_numpy()
+    fits, truth = results._record.fits, design.params.to_numpy()
     measures: list[Any] = []
     for model, ege in zip(fits, (results.ege_tuning, results.baseline.ege), strict=True):
-        held_out = 1.0 - ege / model.test_variance
+        held_out = 1.0 - ege / model.test_null
         measures += [model.ete, ege, model.rsquared, held_out, model.rsquared * held_out, model.ege]
         measures += [np.linalg.norm((model.coefs - truth)[1:]), design.excess_risk(model.params)]
     slopes = np.concatenate([model.coefs[1:] for model in fits])

@@ -144,16 +144,27 @@ class Cholesky:
         The columns that are not aliased.
     """
 
-    def __init__(self, gram: Floats) -> None:
+    _lower: Floats
+
+    def __init__(self, gram: Floats, floor: Floats | float = ALIASED) -> None:
+        """`floor` is the variance that each column must have of its own."""
+        if not isinstance(floor, np.ndarray):
+            self._factor(gram, floor)
+            return
+        scales = np.sqrt(ALIASED / floor)
+        self._factor(gram * scales * scales[:, None], ALIASED)
+        self._lower = np.tril(self._lower) / scales[self.columns, None]
+
+    def _factor(self, gram: Floats, floor: float) -> None:
         p = len(gram)
         self.columns = np.arange(p)
         if 0 < p <= _SMALL:  # With nothing aliased, a first fit need not wait for a kernel.
             upper, failed = dpotrf(gram.T)
             self._lower, roots = upper.T, upper.diagonal()
-            if not failed and roots[roots.argmin()] ** 2 > ALIASED:  # `min` is slower than dpotrf.
+            if not failed and roots[roots.argmin()] ** 2 > floor:  # `min` is slower than dpotrf.
                 return
         lower = np.empty((p, p))
-        rank = extend(lower, self.columns, 0, p, np.ascontiguousarray(gram), 0.0, 0, ALIASED)
+        rank = extend(lower, self.columns, 0, p, np.ascontiguousarray(gram), 0.0, 0, floor)
         self.columns, self._lower = self.columns[:rank], np.ascontiguousarray(lower[:rank, :rank])
 
     @property

@@ -11,6 +11,11 @@ Ints = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
 
 
+def sums_by(codes: Ints, values: Floats, size: int = 0) -> Floats:
+    """The sum of `values` for each code, of which there are at least `size`."""
+    return np.asarray(np.bincount(codes, values, size), float)
+
+
 def average(arrays: Sequence[Floats]) -> Floats:
     """The mean of some arrays of one shape. `np.mean` costs more than a small fit can spare."""
     return sum(arrays[1:], arrays[0]) / len(arrays)

@@ -4,7 +4,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass
 from queue import Empty, SimpleQueue
@@ -93,15 +93,18 @@ def checkpoint() -> None:
 
 
 @contextmanager
-def working(description: str) -> Iterator[None]:
-    """Mark a public call. Calls made inside it share its bar, its threads and its BLAS limit."""
+def working(description: str, limit: bool = True) -> Iterator[None]:
+    """Mark a public call. Calls made inside it share its bar, its threads and its BLAS limit.
+
+    There is no `limit` around another package's estimator, which keeps its own threads.
+    """
     if _running() is not None or _in_step.get():
         yield
         return
     job = _Job(description)
     token = _job.set(job)
     try:
-        with shown(job.progress), serial_blas(), closing(job):
+        with shown(job.progress), serial_blas() if limit else nullcontext(), closing(job):
             yield
     finally:
         _job.reset(token)

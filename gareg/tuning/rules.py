@@ -4,17 +4,29 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
+from typing import Any, ClassVar, Protocol, Self, TypeVar
 
 import numpy as np
 
+from gareg.families import Family
 from gareg.generalization.best_split import DEFAULT
 from gareg.generalization.bounds import ETA_SHARE, inflation
-from gareg.support.arrays import Floats, Ints
-from gareg.tuning.curves import BlockErrors
+from gareg.support.arrays import Floats, Ints, average
+from gareg.tuning.curves import InSample, Scores
 
 _TIE = 1e-11
+
+
+class Pluggable(Protocol):
+    """A fitter that can give each of its training sets a penalty from theory."""
+
+    def plugged_in(self, rule: Any) -> tuple[Self, Floats]: ...
+
+
+F = TypeVar("F", bound=Pluggable)
 
 
 def lowest(scores: Floats) -> Ints:
@@ -33,53 +45,72 @@ class HeldOut:
     p: int
 
 
-@dataclass(frozen=True)
-class InSample:
-    """One training set's path. `fixed` counts the intercept or the fixed effects."""
-
-    ete: Floats
-    df: Floats
-    n: int
-    units: int
-    p: int
-    fixed: int
-
-
-@dataclass(frozen=True)
-class Rule:
-    """A value of `select`, and how the summary names it."""
+class Rule(ABC):
+    """A value of `select`. Its `key` is that value, and `description` is for the summary."""
 
     key: str
     description: str
 
+    reads_df: ClassVar[bool] = True
+    """Whether it reads the degrees of freedom of the splits' fits."""
 
-class HeldOutRule(Rule, ABC):
-    """A rule that reads the held-out curve."""
+    def suits(self, family: Family) -> bool:
+        return True
+
+    def fix(self, fitter: F) -> tuple[F, Floats] | None:
+        """The fitter and its one λ, for a rule that sets the penalty before any path is solved."""
+        return None
 
     @abstractmethod
-    def choose(self, curve: HeldOut) -> Ints:
+    def choose(self, repeats: Sequence[Scores]) -> int:
+        """The grid point of the reported model."""
+
+    @abstractmethod
+    def choose_for_each(self, scores: Scores) -> Ints:
+        """For each held-out block, the grid point chosen without its rows."""
+
+
+class HeldOutRule(Rule):
+    """A rule that reads the held-out curve."""
+
+    reads_df = False
+
+    @abstractmethod
+    def pick(self, curve: HeldOut) -> Ints:
         """The chosen position along the last axis."""
 
-    def choose_for_each(
-        self, blocks: BlockErrors, lams: Floats, n: int, p: int, lag: int = 0
-    ) -> Ints:
-        """For each block, the choice on the others, or on those `lag` or more before it."""
-        return self.choose(
-            HeldOut(lams, blocks.others_mean(lag), lambda: blocks.others_se(lag), n, p)
-        )
+    def choose(self, repeats: Sequence[Scores]) -> int:
+        def se() -> Floats:
+            return average([each.blocks.se for each in repeats])
+
+        first, ege = repeats[0], average([each.blocks.mean for each in repeats])
+        return int(self.pick(HeldOut(first.lams, ege, se, first.n, first.p)))
+
+    def choose_for_each(self, scores: Scores) -> Ints:
+        blocks, known = scores.blocks, scores.layout.known
+        ege, se = blocks.others_mean(known), partial(blocks.others_se, known)
+        choices = self.pick(HeldOut(scores.lams, ege, se, scores.n, scores.p))
+        if known is not None:  # Until some forecast has been scored, none can choose.
+            early = np.flatnonzero(np.append(0.0, blocks.weights.cumsum())[known] == 0.0)
+            owners = scores.layout.owners[early].tolist()
+            choices[early] = [BIC.pick(scores.in_sample(split)) for split in owners]
+        return choices
 
 
 class Minimum(HeldOutRule):
-    def choose(self, curve: HeldOut) -> Ints:
+    """The lowest held-out error."""
+
+    key, description = "min", "minimum"
+
+    def pick(self, curve: HeldOut) -> Ints:
         return lowest(curve.ege)
 
-    def choose_for_each(
-        self, blocks: BlockErrors, lams: Floats, n: int, p: int, lag: int = 0
-    ) -> Ints:
+    def choose_for_each(self, scores: Scores) -> Ints:
+        blocks = scores.blocks
         weights, errors = blocks.weights, blocks.errors
         totals, most = blocks.mean * weights.sum(), weights.max() * errors.max(axis=0)
-        if lag or np.any(most > 0.5 * totals):
-            return super().choose_for_each(blocks, lams, n, p, lag)
+        if scores.layout.ordered or np.any(most > 0.5 * totals):
+            return super().choose_for_each(scores)
         # No block outweighs the rest, so its loss can be taken off the total. Only points within
         # one block's loss of the minimum can win.
         near = np.flatnonzero(totals * (1.0 - 1e-9) - most <= totals.min())
@@ -92,7 +123,9 @@ class Minimum(HeldOutRule):
 class OneStandardError(HeldOutRule):
     """The strongest penalty within one standard error of the lowest error, as in glmnet."""
 
-    def choose(self, curve: HeldOut) -> Ints:
+    key, description = "1se", "1 s.e. rule"
+
+    def pick(self, curve: HeldOut) -> Ints:
         best = lowest(curve.ege)[..., None]
         return (curve.ege <= np.take_along_axis(curve.ege + curve.se(), best, -1)).argmax(axis=-1)
 
@@ -100,27 +133,41 @@ class OneStandardError(HeldOutRule):
 class Floor(HeldOutRule):
     """The lowest error over Homrighausen and McDonald's λ ≥ σ·sqrt(ln p·ln n/n)."""
 
-    def choose(self, curve: HeldOut) -> Ints:
+    key, description = "floor", "minimum, floored"
+
+    def suits(self, family: Family) -> bool:
+        return family.quadratic
+
+    def pick(self, curve: HeldOut) -> Ints:
         rate = math.log(max(curve.p, 1)) * math.log(curve.n) / curve.n
         floor = np.sqrt(curve.ege.min(axis=-1, keepdims=True) * rate)
         return lowest(np.where(curve.lams >= floor, curve.ege, np.inf))
 
 
-class InSampleRule(Rule, ABC):
-    """A rule that reads only the training rows."""
+class InSampleRule(Rule):
+    """A rule that reads only the training rows, and is applied afresh in each training set."""
 
     @abstractmethod
-    def choose(self, path: InSample) -> int: ...
+    def pick(self, path: InSample) -> int: ...
+
+    def choose(self, repeats: Sequence[Scores]) -> int:
+        return self.pick(repeats[0].in_sample(None))
+
+    def choose_for_each(self, scores: Scores) -> Ints:
+        own = [self.pick(scores.in_sample(split)) for split in range(scores.layout.count)]
+        return np.array(own)[scores.layout.owners]
 
 
 @dataclass(frozen=True)
 class Criterion(InSampleRule):
-    """The lowest ``n·ln(RSS/n) + cost(n, p)·df``."""
+    """The lowest ``−2·(log-likelihood) + cost(n, p)·df``."""
 
+    key: str
+    description: str
     cost: Callable[[int, int], float]
 
-    def choose(self, path: InSample) -> int:
-        score = np.maximum(path.ete, 1e-14) * np.exp(self.cost(path.n, path.p) * path.df / path.n)
+    def pick(self, path: InSample) -> int:
+        score = path.misfit * np.exp(self.cost(path.n, path.p) * path.df / path.n)
         free = path.n - path.fixed
         if path.p > 0.75 * free:  # The path nears saturation, where ln RSS runs to −∞.
             score[path.df > free / 2] = np.inf
@@ -130,7 +177,9 @@ class Criterion(InSampleRule):
 class LowestBound(InSampleRule):
     """Structural risk minimization: the lowest VC bound on the population error."""
 
-    def choose(self, path: InSample) -> int:
+    key, description = "bound", "lowest VC bound"
+
+    def pick(self, path: InSample) -> int:
         factor = inflation(path.df + path.fixed, path.units, ETA_SHARE * (1.0 - DEFAULT.level))
         return int(lowest(np.maximum(path.ete, 1e-14) * factor))
 
@@ -142,12 +191,12 @@ def _extended(n: int, p: int) -> float:
 
 BIC = Criterion("bic", "BIC", lambda n, p: math.log(n))
 RULES: tuple[Rule, ...] = (
-    Minimum("min", "minimum"),
-    OneStandardError("1se", "1 s.e. rule"),
+    Minimum(),
+    OneStandardError(),
     Criterion("aic", "AIC", lambda n, p: 2.0),
     BIC,
     Criterion("hqic", "HQIC", lambda n, p: 2.0 * math.log(math.log(max(n, 3)))),
     Criterion("ebic", "EBIC", _extended),
-    LowestBound("bound", "lowest VC bound"),
-    Floor("floor", "minimum, floored"),
+    LowestBound(),
+    Floor(),
 )

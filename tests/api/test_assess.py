@@ -136,7 +136,7 @@ def test_errors_equal_refits_by_hand(data, name):
     found = assess(results, cv=FOLDS)
     gr2 = (1 - ete / constant) * (1 - ege / constant)
     assert [found.ete, found.ege, found.gr2] == pytest.approx([ete, ege, gr2], rel=1e-5)
-    assert found.errors.h == 5
+    assert found.record.errors.h == 5
     if name != "quantile":
         assert assess(make(data), cv=FOLDS).ege == pytest.approx(ege, rel=1e-5)
 
@@ -185,7 +185,7 @@ def test_ill_conditioned_columns_are_kept(data):
     data = data.assign(year=2000.0 + data.period)
     raw = assess(smf.ols("y ~ year + I(year**2) + I(year**3)", data))
     centred = assess(smf.ols("y ~ period + I(period**2) + I(period**3)", data))
-    assert (raw.errors.h, raw.ege) == (4, pytest.approx(centred.ege, rel=1e-6))
+    assert (raw.record.errors.h, raw.ege) == (4, pytest.approx(centred.ege, rel=1e-6))
 
 
 def test_quantile_refits_do_not_depend_on_units(data):

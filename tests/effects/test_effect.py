@@ -15,6 +15,7 @@ from sklearn.linear_model import Lasso
 
 import gareg
 
+AS_STATA = {"select": "plugin", "vcov": "stata"}
 PYFIXEST = json.loads((Path(__file__).parents[1] / "reference" / "pyfixest.json").read_text())[
     "cases"
 ]
@@ -27,7 +28,9 @@ def test_clustered_errors_match_pyfixest(case):
         ["expersq", "married", "hours"],
     )
     options = {key: value for key, value in case.items() if key != "expected"}
-    results = gareg.effect("lwage ~ " + " + ".join(keep), data, "union", keep=keep, **options)
+    results = gareg.effect(
+        "lwage ~ " + " + ".join(keep), data, "union", keep=keep, **AS_STATA, **options
+    )
     found = [results.params, results.bse, results.tvalues, results.pvalues, results.conf_int()]
     assert_allclose(np.concatenate([np.ravel(part) for part in found]), case["expected"], rtol=1e-7)
 
@@ -86,7 +89,7 @@ def test_square_root_plugin_has_the_pivotal_penalty():
 
 def test_several_treatments_are_one_regression_on_the_union():
     data = linear(300, 25)
-    results = gareg.effect("y ~ .", data, ["x0", "x1"])
+    results = gareg.effect("y ~ .", data, ["x0", "x1"], **AS_STATA)
     assert set(results.selected) == set().union(*results.selected_for.values())
     expected = smf.ols("y ~ x0 + x1 + " + " + ".join(results.selected), data).fit(cov_type="HC0")
     assert_allclose(results.params, expected.params[["x0", "x1"]])
@@ -105,7 +108,7 @@ def instrumented(strength=1.0):
 
 def test_many_instruments_follow_the_recipe():
     data, names = instrumented(), [f"z{j}" for j in range(8)]
-    results = gareg.effect("y ~ .", data, "d", instruments=names)
+    results = gareg.effect("y ~ .", data, "d", instruments=names, **AS_STATA)
     centred = data - data.mean()
     x, both = centred.filter(regex="^x").to_numpy(), centred.filter(regex="^[xz]").to_numpy()
     y, d = centred.y.to_numpy(), centred.d.to_numpy()
@@ -124,7 +127,7 @@ def test_many_instruments_follow_the_recipe():
 
 def test_weak_instruments_are_reported():
     with pytest.raises(gareg.GaregError, match="chose 0 of the 2 instruments"):
-        gareg.effect("y ~ x0 + x1", instrumented(0), "d", instruments=["z0", "z1"])
+        gareg.effect("y ~ x0 + x1", instrumented(0), "d", instruments=["z0", "z1"], **AS_STATA)
     results = gareg.effect("y ~ x0 + x1", instrumented(0), "d", instruments="z0")
     assert "instruments are weak" in str(results.summary())
 

@@ -76,7 +76,7 @@ def test_leave_one_out_formula_matches_refits(penalty, rtol, formula, monkeypatc
     data = linear(1500, 4, noise=12).assign(rare=1.0 * (np.arange(1500) == 7))
     options = {"cv": "loo", "weights": np.arange(1500) % 3 + 1, "select": "1se"}
     quick = gareg.fit(formula, data, penalty, **options)
-    monkeypatch.setattr("gareg.estimation.tuned.has_shortcut", lambda _: False)
+    monkeypatch.setattr("gareg.estimation.squares.fitter.has_shortcut", lambda *_: False)
     slow = gareg.fit(formula, data, penalty, **options)
     assert quick.lam == slow.lam
     assert_allclose(quick.path, slow.path, rtol=rtol)
@@ -88,7 +88,7 @@ def test_leave_one_out_formula_matches_refits(penalty, rtol, formula, monkeypatc
 def test_paths_too_large_to_keep_are_solved_again(monkeypatch):
     data = linear(50, 5)
     kept = gareg.fit("y ~ .", data)
-    monkeypatch.setattr("gareg.estimation.crossval._KEPT_CELLS", 0)
+    monkeypatch.setattr("gareg.estimation.squares.paths._KEPT_CELLS", 0)
     assert_allclose(gareg.fit("y ~ .", data).resid_oos, kept.resid_oos)
 
 

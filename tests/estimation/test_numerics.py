@@ -39,20 +39,26 @@ def test_columns_and_responses_constant_in_one_training_set(n):
     assert np.isfinite(gareg.fit("rare ~ x0 + x1", data).ege)
 
 
-@pytest.mark.parametrize("keep", [(), "year"])
-@pytest.mark.parametrize("start", [1900, 1950, 1990, 2012])
-def test_powers_of_the_year_match_qr_or_name_the_aliased_column(start, keep):
+def cubic_trend(start, keep):
     year = np.repeat(np.arange(start, 2021.0), 3)
-    data = pd.DataFrame(
-        {"year": year, "y": np.sin((year - start) / 20) + np.cos(np.arange(len(year)))}
-    )
-    results = gareg.fit("y ~ year + I(year**2) + I(year**3)", data, lam=0, keep=keep)
-    degree = len(results.selected)
-    assert degree == 3 or "set to 0 in OLS: I(year ** 3)." in results.notes[0]
-    assert degree == 3 or start > 1950
-    exact = np.polynomial.Polynomial.fit(year, data.y, degree)
-    assert_allclose(results.params[: degree + 1], exact.convert().coef, rtol=1e-7)
-    assert results.ete == pytest.approx(np.mean((data.y - exact(year)) ** 2), rel=1e-8)
+    y = np.sin((year - start) / 20) + np.cos(np.arange(len(year)))
+    formula = "y ~ year + I(year**2) + I(year**3)"
+    return year, y, gareg.fit(formula, {"year": year, "y": y}, lam=0, keep=keep)
+
+
+@pytest.mark.parametrize("keep", [(), "year"])
+@pytest.mark.parametrize("start", [1900, 1950, 1990])
+def test_powers_of_the_year_match_qr(start, keep):
+    year, y, results = cubic_trend(start, keep)
+    exact = np.polynomial.Polynomial.fit(year, y, 3)
+    assert_allclose(results.params, exact.convert().coef, rtol=1e-7)
+    assert results.ete == pytest.approx(np.mean((y - exact(year)) ** 2), rel=1e-8)
+
+
+@pytest.mark.parametrize("keep", [(), "year"])
+def test_a_power_too_close_to_the_others_is_refused_and_never_dropped(keep):
+    with pytest.raises(gareg.GaregError, match=r"'I\(year \*\* 3\)' is not redundant.*Centre"):
+        cubic_trend(2012, keep)
 
 
 @pytest.mark.parametrize("n", [50, 2000])
@@ -131,7 +137,6 @@ def test_no_convergence_warns_once_and_stays_in_the_summary(monkeypatch):
         ({"weights": np.zeros(43)}, "No row has a positive weight"),
         ({"weights": "gappy", "missing": "raise"}, "Missing values in 1 of 43 rows"),
         ({"weights": pd.Series(np.ones(43), np.arange(43) + 0.5)}, "does not match"),
-        ({"formula": "y ~ x0 + I(2 * x0)", "keep": ["x0", "I(2*x0)"]}, "keep are collinear"),
         ({"keep": "x3"}, "x3"),
         ({"absorb": "x3"}, "Every row is alone"),
         ({"absorb": np.arange(43)}, "column names"),

@@ -9,15 +9,28 @@ from scipy import stats
 
 import gareg
 from gareg.generalization.bounds import Terms, held_out_bound
-from gareg.generalization.losses import absolute_moment, summarize
+from gareg.generalization.losses import LossSums, absolute_moment, evidence_of
 from gareg.results.records import Errors, Losses, Sizes
 
 
 def matched_f(z, m, level=0.95):
     m2, m3, m4, n = *(np.mean(z**k) for k in (2, 3, 4)), len(z)
     r = np.sqrt((m4 - m2**2 - 4 * m2 * m3 + 4 * m2**3) / n) / m2
-    kappa = max(2, m2 * n / (n - 1) * np.exp(3 * r))
+    kappa = m2 * n / (n - 1)
+
+    def at(m):
+        unseen = np.sqrt(kappa * m / (n * (n + m)))
+        return f_ratio(kappa * np.exp(max((2 * r + 9 * unseen) * n / (n + 6), 12 / n)), n, m, level)
+
+    return min(at(m), at(min(m, n / 5)))
+
+
+def f_ratio(kappa, n, m, level=0.95):
     return stats.f.ppf(level, max(2 * m / kappa, 1), max(2, 2 * n / kappa))
+
+
+def summarize(losses):
+    return LossSums.of(losses, np.ones(len(losses[0]))).losses
 
 
 def population(ete, n, h, eta):
@@ -26,8 +39,9 @@ def population(ete, n, h, eta):
 
 def test_check_values():
     (losses,) = summarize(np.arange(1.0, 21)[None] ** 2)
-    assert held_out_bound(losses, 10, 0.95) == pytest.approx(340.7477046, abs=1e-7)
-    errors = Errors("", 1, 1, 1, 1, 6, Losses(1, 50, 2, 0, 0, np.empty(0)))
+    expected = 143.5 * matched_f(np.arange(1.0, 21) ** 2 / 143.5 - 1, 10)
+    assert held_out_bound([evidence_of(losses)], 10, 0.95) == pytest.approx(expected)
+    errors = Errors("", 1, 1, 1, 1, 6, Losses(1, 50, 2, 0, 0, np.empty(0)), ())
     sizes = Sizes("validation", "rows", 200, 1, 200, 50, 50, 1)
     assert Terms.of(0.95).theorem_1(errors, sizes, 50).value == pytest.approx(3.2874526, abs=1e-7)
 
@@ -100,7 +114,7 @@ def test_distances_and_the_cross_validated_bound(n):
             np.linalg.eigvalsh(z[test].T @ z[test] / test.sum())[0],
         ])  # fmt: skip
     ete0, ete, ege0, ege, predictions, squares, endogeneity, printed, _ = np.mean(rows, axis=0)
-    rho, m, m2 = np.min(rows, axis=0)[-1], n / 5, results.baseline.losses.m2
+    rho, m, m2 = np.min(rows, axis=0)[-1], n / 5, results.record.baseline.losses.m2
     top = population(ete0, 0.8 * n, 6, 0.002)
     terms = [abs(top - ege0) + max(0, ege - ege0), endogeneity, top * np.sqrt(max(2, m2) * 24 / m)]
     distance = results.distance()

@@ -13,7 +13,6 @@ from statsmodels.iolib.summary import Summary
 from statsmodels.iolib.table import SimpleTable
 
 import gareg
-from gareg.report.assessment import assessment_summary
 
 
 def values(summary, title):
@@ -52,14 +51,22 @@ def test_every_number_is_that_of_the_results(request, name, options):
         [getattr(f, key) for f in (fit, fit.baseline)]
         for key in ("ete", "ege", "rsquared", "rsquared_oos", "gr2")
     ]
-    assert list(values(summary, "Generalization").values()) == errors
+    table = values(summary, "Generalization")
+    assert table.pop("Root of eGE (RMSE)") == list(np.sqrt(errors[1]))
+    assert table.pop(f"eGE less {fit.baseline.name}'s")[0] == fit.ege - fit.baseline.ege
+    paired = fit.resid_oos**2 - fit.baseline.resid_oos**2
+    assert table.pop("  its standard error")[0] == pytest.approx(paired.sem())
+    assert list(table.values()) == errors
     np.testing.assert_array_equal(
         list(values(summary, "bounds").values()), finite(fit.bounds(**options))
     )
-    distance = fit.distance(options.get("level", 0.95), "as_published" in options)
-    np.testing.assert_array_equal(
-        list(values(summary, "Distance").values()), finite(distance)[:, :5]
+    distance = fit.distance(
+        options.get("level", 0.95), "as_published" in options, options.get("n_new")
     )
+    table = values(summary, "Distance")
+    terms = [table.pop(label)[1] for label in list(table) if label.startswith("  from")]
+    np.testing.assert_array_equal(list(table.values()), finite(distance)[:, :2])
+    assert terms in ([], list(distance.loc["predictions", "gap":"tail"]))
     coefs = values(summary, "Coefficients")
     assert list(coefs) == list(fit.params.index)
     expected = np.c_[
@@ -140,7 +147,8 @@ def test_rolling_origins(simulate):
     fit = gareg.fit("y ~ .", simulate(70, 2).assign(t=range(70)), cv=gareg.Rolling("t"))
     shares = values(fit.summary(), "Generalization")["R² against the historical mean"]
     assert shares == list(fit.rsquared_historical)
-    assert "assume independent errors" in prose(fit.summary())
+    assert "No. Forecasts: 35" in prose(fit.summary())
+    assert "Forecasts for: 35 to 69" in prose(fit.summary())
 
 
 def test_absent_bounds_and_poor_fits_have_notes(empty_fit):
@@ -156,7 +164,7 @@ def test_absent_bounds_and_poor_fits_have_notes(empty_fit):
 def test_printed_formulas_are_labelled(wage_fit):
     text = prose(wage_fit.summary(0.9, as_published=True))
     assert text.count("As published") == 3
-    assert "Distance, as published" in text
+    assert "Distance, OLS to Lasso, as published" in text
     assert f"ϖ(1 − 1/n_t) = {0.9 * 525 / 526:.4f}, or ϖ(1 − 1/K) = 0.81 for folds" in text
 
 
@@ -214,7 +222,9 @@ def test_bad_options(wage_fit, options):
 
 def test_effect_table_agrees_with_statsmodels(wages):
     formula, groups = "lwage ~ educ + exper + tenure", wages.numdep
-    fit = gareg.effect(formula, wages, "educ", keep=["exper", "tenure"], cluster="numdep")
+    fit = gareg.effect(
+        formula, wages, "educ", keep=["exper", "tenure"], cluster="numdep", vcov="stata"
+    )
     ols = smf.ols(formula, wages).fit(cov_type="cluster", cov_kwds={"groups": groups}, use_t=True)
     expected = np.c_[ols.params, ols.bse, ols.tvalues, ols.pvalues, ols.conf_int(0.1)][1]
     summary = fit.summary(0.9)
@@ -234,13 +244,8 @@ def test_effect_lists_controls_and_first_stage():
     assert fit._repr_html_() == summary.as_html()
 
 
-def test_assessment_of_one_model(wage_fit):
-    record = wage_fit.record
-    summary = assessment_summary(
-        record.baseline, record.sizes, {"Model": "OLS"}, ["Mine."], n_new=9
-    )
-    assert [v for (v,) in values(summary, "9 new rows").values()] == list(
-        wage_fit.bounds(n_new=9).baseline
-    )
+def test_assessment_of_one_model(wages, wage_formula, wage_fit):
+    summary = gareg.assess(smf.ols(wage_formula, wages)).summary(n_new=9)
+    found = [v for (v,) in values(summary, "9 new rows").values()]
+    np.testing.assert_allclose(found, wage_fit.bounds(n_new=9).baseline)
     assert "Model: OLS" in prose(summary)
-    assert str(summary).endswith("Mine.")

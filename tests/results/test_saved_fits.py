@@ -178,7 +178,7 @@ def test_foreign_files(saved, content):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"version":1', '"version":2', "version 2.*Upgrade"),
+        ('"version":2', '"version":3', "version 3.*Upgrade"),
         ('"nobs":526', '"nobs":527', "has changed"),
     ],
 )

@@ -105,7 +105,7 @@ def test_only_the_columns_in_use_are_read(data):
     [
         {"absorb": "unit"},
         {"cv": "loo"},
-        {"cv": gareg.Rolling("year")},
+        {"family": gareg.Quantile(0.5)},
         {"cv": [1, 2]},
         {"weights": [1]},
     ],

@@ -9,7 +9,7 @@ from concurrent.futures import Future
 import numpy as np
 import pytest
 
-from gareg.solvers import fixed_effects
+from gareg.sample.fixed_effects import Dummies
 from gareg.solvers.bridge import bridge_path
 from gareg.solvers.cholesky import Cholesky
 from gareg.solvers.compiled import allow_interrupt, lean_kernel
@@ -63,7 +63,7 @@ def test_checkpoints_pass_while_the_call_runs():
 
 
 def test_python_loops_stop():
-    codes, z = [np.arange(60) % 5, np.arange(60) % 7], np.arange(60.0)[:, None]
+    codes, z = [np.arange(3000) % 500, np.arange(3000) % 701], np.arange(3000.0)[None]
     one, rows = np.ones(1), np.ones((2, 1))
     for work in (
         threads.checkpoint,
@@ -71,7 +71,7 @@ def test_python_loops_stop():
         lambda: wide_stagewise(one, rows, lambda batch: one, 0.0, 1),
         lambda: lasso_path(np.eye(1), one, one, one, one, one, False),
         lambda: group_path(np.eye(1), one, np.arange(1), one, one, one),
-        lambda: fixed_effects.effects(codes, [5, 7], np.ones(60), z, np.ones(1)),
+        lambda: Dummies(codes, [500, 701], np.ones(3000)).sweep(z),
     ):
         assert ending_once_abandoned(work) == "_Abandoned"
 

@@ -11,6 +11,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from gareg.errors import GaregError
+from gareg.families import Quantile
 from gareg.support.arrays import Floats, Mask
 
 _QUANTILE_STEPS = 20_000  # statsmodels' 1,000 often fall short on discrete data.
@@ -49,9 +50,9 @@ class Estimator(ABC):
     def predict(self, index: Floats) -> Floats:
         return index
 
-    def constant(self, data: Data) -> Floats:
-        """The predictions of the constant-only model."""
-        return np.full(len(data.y), np.average(data.y, weights=data.weights))
+    def constant(self, data: Data, offset: Floats) -> Floats:
+        """The predictions of the constant-only model of `data`, for rows with this `offset`."""
+        return np.full(len(offset), np.average(data.y, weights=data.weights))
 
     def separates(self, data: Data, predicted: Floats) -> bool:
         """Whether the loss falls for ever along some direction. `data.x` is well conditioned."""
@@ -72,7 +73,7 @@ class LeastSquares(Estimator):
 
 
 @dataclass(frozen=True)
-class Quantile(Estimator):
+class CheckLoss(Estimator):
     """Quantile regression."""
 
     q: float
@@ -94,10 +95,10 @@ class Quantile(Estimator):
         return np.linalg.solve(r, start + results.params * scale * root)
 
     def loss(self, y: Floats, predicted: Floats) -> Floats:
-        return (y - predicted) * (self.q - (y < predicted))
+        return Quantile(self.q).loss(y, predicted)
 
-    def constant(self, data: Data) -> Floats:
-        return np.full(len(data.y), np.quantile(data.y, self.q, method="inverted_cdf"))
+    def constant(self, data: Data, offset: Floats) -> Floats:
+        return Quantile(self.q).constant(data.y, data.weights, data.offset)[0] + offset
 
 
 @dataclass(frozen=True)
@@ -151,15 +152,15 @@ class Likelihood(Estimator):
     def predict(self, index: Floats) -> Floats:
         return self.family.fitted(index)
 
-    def constant(self, data: Data) -> Floats:
-        mean = super().constant(data)
-        if np.ptp(data.offset) == 0.0 or mean[0] in self.limits:
+    def constant(self, data: Data, offset: Floats) -> Floats:
+        mean = super().constant(data, offset)
+        if np.ptp(offset) == 0.0 or mean[0] in self.limits:
             return mean
         from statsmodels.genmod.generalized_linear_model import GLM
 
-        alone = Data(data.y, np.ones((len(mean), 1)), data.weights, data.offset)
+        alone = Data(data.y, np.ones((len(data.y), 1)), data.weights, data.offset)
         estimator = Likelihood(GLM, self.family, glm_options("IRLS"), self.limits)
-        return self.predict(estimator.fit(alone, None) + data.offset)
+        return self.predict(estimator.fit(alone, None) + offset)
 
     def separates(self, data: Data, predicted: Floats) -> bool:
         """Stiemke's lemma: the optimum is finite if scores of the right signs sum to zero.

@@ -13,7 +13,7 @@ from gareg import formula as fm
 from gareg.errors import GaregError
 from gareg.estimation.outside import estimators
 from gareg.estimation.outside.estimators import Data, Estimator
-from gareg.sample.base import is_name
+from gareg.sample.roster import is_name
 from gareg.support.arrays import Floats
 
 _MODELS = "OLS, WLS, Logit, Probit, Poisson, GLM or QuantReg"
@@ -118,7 +118,7 @@ def _estimator(model: Any, results: Any) -> tuple[str, Estimator]:
         return kind.__name__, estimators.LeastSquares()
     if kind is QuantReg:
         q = float(getattr(results, "q", 0.5))
-        return f"QuantReg (q = {q:g})", estimators.Quantile(q)
+        return f"QuantReg (q = {q:g})", estimators.CheckLoss(q)
     if kind is GLM:
         family = copy.copy(model.family)
         if isinstance(family, families.Binomial):

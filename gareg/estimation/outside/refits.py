@@ -9,6 +9,7 @@ import numpy as np
 
 from gareg.errors import GaregError
 from gareg.estimation.outside.estimators import Data, Estimator, LeastSquares, RefitError
+from gareg.estimation.outside.fitter import Refit
 from gareg.support.arrays import Floats, Ints, Mask
 
 _SPANNED = 1e-11  # The share of its length that a column must have outside the earlier ones.
@@ -23,14 +24,6 @@ def independent(x: Floats) -> tuple[Ints, Floats]:
         first = spanned.argmax()
         columns, r = np.delete(columns, first), np.linalg.qr(np.delete(r, first, 1), mode="r")
     return columns[: len(r)], r[:, : len(r)]
-
-
-@dataclass(frozen=True)
-class Refit:
-    """One fit's predictions for all rows, and its number of parameters."""
-
-    predicted: Floats
-    rank: int
 
 
 @dataclass(frozen=True)

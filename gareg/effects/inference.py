@@ -1,0 +1,62 @@
+"""Tests and intervals from estimates, their covariance, and their degrees of freedom."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+from scipy.special import chdtri, ndtri, stdtr, stdtrit
+
+from gareg.support.arrays import Floats
+
+NORMAL = 1e15
+"""SciPy's t law is the normal at this many degrees of freedom, and NaN at infinity."""
+_DRAWS = 2**16
+
+
+def two_sided(ratios: Floats, df: Any) -> Floats:
+    return 2.0 * stdtr(np.minimum(df, NORMAL), -np.abs(ratios))
+
+
+def critical_values(alpha: float, df: Any) -> Floats:
+    return -stdtrit(np.minimum(df, NORMAL), alpha / 2.0)
+
+
+def joint_critical_values(alpha: float, cov: Floats, df: Floats) -> Floats:
+    """What no estimate's t ratio exceeds with chance 1 − `alpha`; never below the pointwise one.
+
+    It is a quantile of the largest absolute value of a multivariate t with the least of the
+    degrees of freedom, on a fixed low-discrepancy sample.
+    """
+    from scipy.stats import qmc
+
+    known, pointwise = ~np.isnan(cov.diagonal()), critical_values(alpha, df)
+    if np.count_nonzero(known) < 2:
+        return pointwise
+    errors = np.sqrt(cov.diagonal()[known]) + 1e-300
+    values, vectors = np.linalg.eigh(cov[np.ix_(known, known)] / np.outer(errors, errors))
+    fewest = min(float(df[known].min()), 1e7)
+    uniform = qmc.Sobol(len(errors) + 1, seed=0).random(_DRAWS).clip(1e-12, 1.0 - 1e-12)
+    normal = ndtri(uniform[:, 1:]) @ (vectors * np.sqrt(np.maximum(values, 0.0)))[:, ::-1].T
+    largest = np.abs(normal).max(axis=1) / np.sqrt(chdtri(fewest, uniform[:, 0]) / fewest)
+    return np.maximum(np.quantile(largest, 1.0 - alpha), pointwise)
+
+
+def wald(differences: Floats, cov: Floats, df: float, hotelling: bool) -> tuple[float, int, float]:
+    """The F statistic for some restrictions, and its two degrees of freedom.
+
+    With `hotelling`, a covariance that rests on `df` units is allowed for as in Hotelling's T².
+    """
+    if np.isnan(cov).any():
+        return math.nan, len(cov), math.nan
+    errors = np.sqrt(cov.diagonal()) + 1e-300
+    correlation, ratios = cov / np.outer(errors, errors), differences / errors
+    count = int(np.linalg.matrix_rank(correlation, 1e-10, hermitian=True))
+    statistic = float(ratios @ np.linalg.pinv(correlation, 1e-10, hermitian=True) @ ratios) / max(
+        count, 1
+    )
+    if not hotelling:
+        return statistic, count, df
+    left = df - count + 1
+    return (statistic * left / df, count, left) if left > 0.0 else (math.nan, count, math.nan)

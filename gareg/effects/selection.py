@@ -1,0 +1,130 @@
+"""Choosing controls: the plug-in lasso, and the additions that catch moderate confounders."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from gareg.effects.regressions import Regressions
+from gareg.penalties.base import log_grid
+from gareg.penalties.lasso import Lasso, lowest_gcv, weighted_path
+from gareg.support.arrays import Floats, Ints
+from gareg.support.threads import each
+from gareg.tuning import plugin
+from gareg.tuning.loadings import Groups
+
+_UNDERSMOOTHING = 0.7
+_MOST_SHARE = 1 / 3
+
+
+def union(*sets: Ints) -> Ints:
+    return np.unique(np.concatenate([np.zeros(0, np.intp), *sets]))
+
+
+@dataclass(frozen=True)
+class Selector:
+    """Runs the lassos of one estimate.
+
+    Attributes
+    ----------
+    adds : bool
+        Whether to go beyond the plug-in lasso.
+    groups, units
+        Which rows depend on each other, and how many independent units that leaves.
+    parents : mapping
+        For each centred product, the lower-order columns that enter with it.
+    costs : ndarray
+        How many rows' worth of information each column uses up. It exceeds 1 for a column whose
+        scores are correlated within the groups, and is learned along the way.
+    """
+
+    data: Regressions
+    rule: plugin.Plugin
+    adds: bool
+    groups: Groups
+    units: int
+    parents: Mapping[int, tuple[int, ...]]
+    costs: Floats = field(init=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "costs", np.ones(self.data.problem.p))
+
+    def post_lasso(
+        self, *tasks: tuple[Floats, Ints], forced: Ints | None = None
+    ) -> list[plugin.Selection]:
+        """The plug-in post-lasso of every variable of each task, on the task's candidates."""
+        data, weights = self.data, np.ones(self.data.problem.p)
+        weights[[] if forced is None else forced] = 1e-12
+        targets = [
+            plugin.Target(
+                data.store.layout.final,
+                data.problem,
+                data.scaling,
+                variable,
+                candidates,
+                self.units,
+                self.groups,
+            )
+            for variables, candidates in tasks
+            for variable in variables
+        ]
+        return plugin.select(data.store, self.rule, Lasso().with_weights(weights), targets)
+
+    def with_parents(self, columns: Ints) -> Ints:
+        return union(
+            columns, *(np.array(self.parents.get(j, ()), np.intp) for j in columns.tolist())
+        )
+
+    def learn_costs(self, selections: list[plugin.Selection], candidates: Ints) -> None:
+        """Compare the loadings that these selections ended on with those of independent rows."""
+        if self.units < self.data.problem.n and selections:
+            variances = np.maximum(self.data.problem.diagonal[candidates], 1e-12)
+            ratios = (
+                np.mean([np.square(each.weights[candidates]) for each in selections], axis=0)
+                / variances
+            )
+            self.costs[candidates] = np.clip(ratios, 1.0, self.data.problem.n / self.units)
+
+    def additions(self, variables: Floats, candidates: Ints, chosen: Ints) -> list[Ints]:
+        """For each variable, what a lightly penalized lasso picks, as far as the rows can bear it.
+
+        Only exogenous variables may come here: for any other, the lasso would fit the error.
+        """
+        if not (self.adds and len(candidates)):
+            return [candidates[:0] for _ in variables]
+        ranked = list(
+            each(lambda v: self._ranked(v, candidates), variables, threads=len(candidates) > 100)
+        )
+        taken, room = set(chosen.tolist()), _MOST_SHARE * self.data.free - self.costs[chosen].sum()
+        # Each variable's strongest goes first, and then each one's second.
+        for _, column in sorted((rank, j) for own in ranked for rank, j in enumerate(own.tolist())):
+            new = [j for j in (column, *self.parents.get(column, ())) if j not in taken]
+            if (room := room - self.costs[new].sum()) < 0.0:
+                break
+            taken.update(new)
+        return [np.sort(own[np.isin(own, list(taken))]) for own in ranked]
+
+    def _ranked(self, variable: Floats, candidates: Ints) -> Ints:
+        """The support at a fraction of the λ with the lowest generalized cross-validation error."""
+        problem, weights = (
+            self.data.problem.explaining(variable),
+            np.full(self.data.problem.p, plugin.EXCLUDED),
+        )
+        weights[candidates] = np.sqrt(np.maximum(problem.diagonal, 1e-12) * self.costs)[candidates]
+        # The grid's ratio is the fraction's square root, so the answer lies two points further on.
+        mus = log_grid(
+            float(np.max(np.abs(problem.c) / weights)), 3.0, -2.0 / np.log10(_UNDERSMOOTHING)
+        )
+        for points in (
+            len(mus) // 2,
+            len(mus),
+        ):  # On wide data, the end of the path is dear and unused.
+            path = weighted_path(problem, weights, mus[:points])
+            df = (path.coefs != 0.0) @ self.costs[path.columns]
+            if df[-3] > self.data.free / 2:
+                break
+        best = min(lowest_gcv(path.training_errors(problem), df, self.data.free) + 2, len(df) - 1)
+        sizes = np.abs(path.coefs[best]) * weights[path.columns]
+        return path.columns[np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]]

@@ -1,0 +1,1 @@
+"""The fitter for any other loss, which works on the rows."""

@@ -1,0 +1,163 @@
+"""Half the standardized loss of several training sets at once, with its derivatives.
+
+Each lane is a training set. Coefficients are on the columns of the slabs, one lane to a row.
+"""
+
+from __future__ import annotations
+
+import copy
+from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from gareg.estimation.likelihood.slabs import Slab, Slabs
+from gareg.families import Family
+from gareg.support.arrays import Floats, Ints
+
+
+@dataclass(frozen=True)
+class Expansion:
+    """Each lane's value, minus its gradient, and its Hessian on its own columns. They add."""
+
+    values: Any = 0.0
+    pulls: Any = 0.0
+    hessians: Any = 0.0
+
+    def __add__(self, other: Expansion) -> Expansion:
+        return Expansion(
+            self.values + other.values, self.pulls + other.pulls, self.hessians + other.hessians
+        )
+
+
+class Objective:
+    """`shares` holds, for each lane and block, the factor on a row's weight in the lane's mean."""
+
+    chord = True
+    """Whether a Hessian changes slowly enough to serve for several steps."""
+
+    def __init__(self, slabs: Slabs, family: Family, shares: Floats) -> None:
+        self.slabs, self.family, self.shares = slabs, family, shares
+
+    @property
+    def narrows(self) -> bool:
+        """Whether `on_columns` is at hand."""
+        return self.slabs.narrows
+
+    def with_effects(self, index: Floats) -> Floats:
+        """The index of all rows in the sample's order, plus the first lane's fixed effects."""
+        return index
+
+    def row_pulls(self, coefs: Floats) -> Floats:
+        """The unweighted pull of every kept row, for the coefficients of the first lane."""
+        return np.concatenate(
+            [self.family.pull(s.y, s.index(coefs[None])[0]) for s in self.slabs.kept]
+        )
+
+    def on_columns(self, columns: Ints) -> Objective:
+        """The same loss, as a function of fewer coefficients."""
+        other = copy.copy(self)
+        other.slabs = self.slabs.on_columns(columns)
+        return other
+
+    def expand(
+        self, lanes: Ints, coefs: Floats, *, values: bool = False, members: Ints | None = None
+    ) -> Expansion:
+        """The pulls; if asked, also the values, and each lane's Hessian on its `members`."""
+        return self.slabs.scan(
+            partial(_expand, self.family, self.shares[lanes], coefs, values, members)
+        )
+
+    def shared_hessians(self, leads: Ints, coefs: Floats, members: Ints) -> Floats:
+        """Every lane's Hessian on the same `members`, with the curvature of the lane that leads it.
+
+        The blocks' Hessians are then the same for all that one lane leads, and are summed once.
+        """
+        patterns, cells = np.unique(self.shares > 0.0, axis=1, return_inverse=True)
+        shares = self.shares[:, np.unique(cells, return_index=True)[1]]
+        distinct, which = np.unique(leads, return_inverse=True)
+        step = partial(
+            _cell_grams, self.family, cells.ravel(), patterns.shape[1], coefs[distinct], members
+        )
+        grams = self.slabs.scan(step, by_block=True)
+        hessians = np.empty((len(leads), len(members), len(members)))
+        for i, own in enumerate(grams):
+            hessians[which == i] = np.tensordot(shares[which == i], own, 1)
+        return hessians
+
+
+def lane_weights(shares: Floats, slab: Slab) -> Floats:
+    weights = shares.take(slab.chunk.blocks, axis=1)
+    if slab.weights is not None:
+        weights *= slab.weights
+    return weights
+
+
+def own_grams(slab: Slab, curvatures: Floats, members: Ints) -> Floats:
+    return np.array([slab.gram(*pair) for pair in zip(curvatures, members, strict=True)])
+
+
+def _expand(
+    family: Family, shares: Floats, coefs: Floats, values: bool, members: Ints | None, slab: Slab
+) -> Expansion:
+    index, weights = slab.index(coefs), lane_weights(shares, slab)
+    value = np.einsum("ij,ij->i", family.loss(slab.y, index), weights) / 2.0 if values else 0.0
+    hessians = (
+        0.0
+        if members is None
+        else own_grams(slab, family.curvature(slab.y, index) * weights, members)
+    )
+    pulls = family.pull(slab.y, index)
+    pulls *= weights
+    return Expansion(value, slab.correlate(pulls), hessians)
+
+
+def _cell_grams(
+    family: Family, cells: Ints, count: int, coefs: Floats, members: Ints, slab: Slab
+) -> Floats:
+    curvatures = family.curvature(slab.y, slab.index(coefs)) * slab.chunk.weights
+    own, grams = cells[slab.chunk.blocks], np.zeros((len(coefs), count, len(members), len(members)))
+    for start, stop in pairwise([0, *(np.flatnonzero(np.diff(own)) + 1), len(own)]):
+        for out, weights in zip(grams, curvatures, strict=True):
+            out[own[start]] += slab.gram(weights[start:stop], members, slice(start, stop))
+    return grams
+
+
+class SmoothedQuantile(Objective):
+    """The check loss, with |r| replaced by ``sqrt(r² + h²)``, which adds at most h/2 to it.
+
+    Plain Newton steps would overshoot every residual that changes sign. So the Hessian is that
+    of the primal-dual method of Chan, Golub and Mulet, which remembers each residual's sign.
+    """
+
+    chord = False
+
+    def __init__(self, slabs: Slabs, family: Any, shares: Floats, width: float) -> None:
+        super().__init__(slabs, family, shares)
+        self._width, self._tilt = width, 2.0 * family.tau - 1.0
+        # For each slab: the residuals at the last Hessians, and the signs' values and slopes there.
+        self._last = {id(slab.y): np.zeros((3, len(shares), len(slab.y))) for slab in slabs.kept}
+
+    def expand(
+        self, lanes: Ints, coefs: Floats, *, values: bool = False, members: Ints | None = None
+    ) -> Expansion:
+        return self.slabs.scan(partial(self._expand, lanes, coefs, members))
+
+    def _expand(self, lanes: Ints, coefs: Floats, members: Ints | None, slab: Slab) -> Expansion:
+        residuals, weights = (
+            slab.y - slab.index(coefs),
+            lane_weights(self.shares[lanes], slab) / 4.0,
+        )
+        sizes = np.sqrt(residuals * residuals + self._width**2)
+        signs, hessians = residuals / sizes, 0.0
+        if members is not None:
+            last = self._last[id(slab.y)]
+            before, old_signs, old_slopes = last[:, lanes]
+            duals = np.clip(old_signs + old_slopes * (residuals - before), -1.0, 1.0)
+            slopes = np.maximum(1.0 - duals * signs, 1e-16) / sizes
+            last[:, lanes] = residuals, signs, slopes
+            hessians = own_grams(slab, slopes * weights, members)  # type: ignore[assignment]
+        value = np.einsum("ij,ij->i", sizes + self._tilt * residuals, weights)
+        return Expansion(value, slab.correlate((signs + self._tilt) * weights), hessians)

@@ -1,0 +1,177 @@
+"""A statsmodels model or a scikit-learn estimator, with its rows, ready to be assessed."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gareg.errors import GaregError
+from gareg.estimation.outside import scikit
+from gareg.estimation.outside.estimators import CheckLoss, Data, RefitError
+from gareg.estimation.outside.fitter import SPANNED, Loss, Refit, Subject
+from gareg.estimation.outside.reading import Source
+from gareg.estimation.outside.refits import Refitter
+from gareg.families import Family
+from gareg.sample.base import Sample
+from gareg.sample.roster import FrameKeys, Roster, Sources, is_name
+from gareg.support.arrays import Floats, Mask
+from gareg.support.checks import lookup
+
+_LOSSES: dict[str, tuple[str, Loss]] = {
+    "squared": ("squared error", lambda y, predicted: np.square(y - predicted)),
+    "absolute": ("absolute error", lambda y, predicted: np.abs(y - predicted)),
+}
+_THREADED_CELLS = 50_000  # Smaller fits mostly hold the GIL.
+
+
+@dataclass(frozen=True)
+class Described:
+    """A subject, and what the summary says of it. `rank` is inf if parameters are uncounted."""
+
+    subject: Subject
+    roster: Roster
+    response: str
+    model: str
+    loss_name: str
+    rank: float
+    notes: list[str]
+
+
+def _named_loss(loss: object, own: tuple[str, Loss]) -> tuple[str, Loss]:
+    if loss is None:
+        return own
+    if callable(loss):
+        return getattr(loss, "__name__", "given").replace("<lambda>", "given"), loss
+    return lookup("loss", loss, _LOSSES, "a function of y and its prediction")
+
+
+def of_statsmodels(source: Source, sources: Sources, loss: object) -> Described:
+    estimator, roster = source.estimator, _roster(source, sources)
+    loss_name, function = _named_loss(loss, (estimator.loss_name, estimator.loss))
+    data = source.data[roster.used]
+    data = replace(data, weights=data.weights / data.weights.mean())
+
+    def constant(rows: Mask) -> Floats:
+        try:
+            return estimator.constant(data[rows], data.offset)
+        except RefitError:
+            raise GaregError(
+                "The constant-only model did not converge. Check the offset."
+            ) from None
+
+    if not (np.ptp(data.y) or np.ptp(data.offset)):
+        raise GaregError(
+            f"A constant fits the {roster.n:,} model's rows exactly, so R² does not exist. Check "
+            "the response."
+        )
+    refitter, final = Refitter.of(estimator, data, source.params).started()
+    _check_optimum(source, data, final)
+
+    def refit(train: Mask, wanted: Mask, where: str) -> Refit:
+        return final if train.all() else refitter.fit(train, where)
+
+    binary = getattr(estimator, "limits", None) == (0.0, 1.0)
+    subject = Subject(
+        type(source.model).__name__,
+        data.y,
+        function,
+        refit,
+        constant,
+        binary,
+        data.x.size > _THREADED_CELLS,
+    )
+    notes = ([SPANNED] if final.rank < source.data.x.shape[1] else []) + _about(source, roster)
+    response = ", ".join(np.atleast_1d(source.model.endog_names).astype(str))
+    return Described(subject, roster, response, source.name, loss_name, final.rank, notes)
+
+
+def _roster(source: Source, sources: Sources) -> Roster:
+    """The model's rows of positive weight."""
+    frame = pd.DataFrame(index=source.index)
+    for role in "cluster", "time", "panel":
+        if is_name(name := getattr(sources, role)):
+            frame[name] = source.per_row(name, role)
+    if sources.cluster is not None and not is_name(sources.cluster):
+        sources = replace(sources, cluster=source.per_row(sources.cluster, "cluster"))
+    folds = tuple(source.per_row(labels, "cv") for labels in sources.folds)
+    keys = FrameKeys.read(frame, replace(sources, weights=source.data.weights, folds=folds))
+    used = keys.allowed("raise")
+    return keys.roster(used, frame.index[used], {"zero weight": int(np.count_nonzero(~used))})
+
+
+def _check_optimum(source: Source, data: Data, final: Refit) -> None:
+    """Refuse results that the refits would not resemble."""
+    if source.params is None:
+        return
+    estimator = source.estimator
+    fits = estimator.predict(data.x @ source.params + data.offset), final.predicted
+    # A mean outside its range has no deviance, but both fits can still be compared inside it.
+    limits = getattr(estimator, "limits", (-math.inf, math.inf))
+    given, best = (data.weights @ estimator.loss(data.y, np.clip(fit, *limits)) for fit in fits)
+    if given > best * (1.0 + 1e-3) + 1e-20 * (data.weights @ np.square(data.y)):
+        raise GaregError(
+            f"These results are not at the optimum: their {estimator.loss_name} is "
+            f"{given / len(data.y):.5g}, and a refit reaches {best / len(data.y):.5g}. Fit with "
+            "more iterations or rescale the columns, or pass the model itself."
+        )
+
+
+def _about(source: Source, roster: Roster) -> list[str]:
+    notes = []
+    if np.ptp(source.data.weights) or np.any(getattr(source.model, "n_trials", 1) != 1):
+        notes.append("Errors are means under the model's weights, times any binomial trials.")
+    if np.any(getattr(source.model, "freq_weights", 1) != 1):
+        notes.append("A row stays in one fold and counts as one unit, whatever its frequency.")
+    if not roster.clustered and str(getattr(source.results, "cov_type", "")).startswith("cluster"):
+        notes.append(
+            "The model has clustered standard errors, but its rows were held out one by one, "
+            "which may understate the error. Pass cluster to hold out whole clusters."
+        )
+    if source.results is None and isinstance(source.estimator, CheckLoss):
+        notes.append("The model came unfitted, so q is 0.5. Pass its results for another quantile.")
+    return notes
+
+
+def of_scikit(estimator: Any, sample: Sample, family: Family, loss: object, seed: int) -> Described:
+    """The estimator sees the formula's columns, unscaled and without an intercept."""
+    assert sample.part is not None
+    matrix, names, weights = sample.part.matrix, sample.design.columns, sample.roster.keys.weights
+    if sample.design.offsets or sample.roster.absorbed:
+        raise GaregError(
+            "A scikit-learn estimator takes no offset or fixed effects. Make them terms."
+        )
+    if family.binary and np.any(matrix.y * (1.0 - matrix.y)):
+        raise GaregError(
+            "A classifier needs a response of 0 and 1, or two labels, and "
+            f"{sample.design.response!r} is not."
+        )
+    x: Any = matrix.dense(slice(None))[:, :-1]
+    x = pd.DataFrame(x, columns=names, copy=False) if all(map(str.isidentifier, names)) else x
+
+    def refit(train: Mask, wanted: Mask, where: str) -> Refit:
+        fitted = scikit.fitted_clone(
+            estimator, x[train], matrix.y[train], None if weights is None else weights[train], seed
+        )
+        predicted = np.zeros(sample.n)
+        predicted[wanted] = scikit.predicted_means(fitted, x[wanted])
+        return Refit(predicted, math.inf)
+
+    def own_loss(y: Floats, predicted: Floats) -> Floats:
+        tiny = np.finfo(float).eps  # As in scikit-learn's log_loss.
+        return family.loss(
+            y, family.link(np.clip(predicted, family.limits[0] + tiny, family.limits[1] - tiny))
+        )
+
+    def constant(rows: Mask) -> Floats:
+        return np.full(sample.n, np.average(matrix.y[rows], weights=sample.roster.weights[rows]))
+
+    loss_name, function = _named_loss(loss, (family.loss_name, own_loss))
+    name = type(estimator[-1] if hasattr(estimator, "steps") else estimator).__name__
+    subject = Subject(name, matrix.y, function, refit, constant, family.binary, threaded=False)
+    return Described(
+        subject, sample.roster, sample.design.response, name, loss_name, math.inf, sample.notes
+    )

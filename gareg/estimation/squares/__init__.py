@@ -1,0 +1,1 @@
+"""The fitter for squared error, which works on block moments."""

@@ -1,0 +1,61 @@
+"""The family of counts and other amounts that are never negative."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import xlogy
+
+from gareg.errors import GaregError
+from gareg.families.base import Family, Response
+from gareg.support.arrays import Floats
+
+_LARGEST_INDEX = 150.0  # Far beyond any fit, and low enough for the fourth power of a loss.
+_WIDEST_OFFSET = 30.0
+
+
+@dataclass(frozen=True)
+class Poisson(Family):
+    """The log link. The response need not be whole, as in Poisson pseudo-maximum likelihood."""
+
+    key = "poisson"
+    name = "Poisson"
+    ratio_name = "rate ratio"
+    limits = (0.0, math.inf)
+    absorbs = True
+
+    def mean(self, index: Floats) -> Floats:
+        capped = np.minimum(index, _LARGEST_INDEX)
+        return np.exp(capped, out=capped) if np.ndim(capped) else np.exp(capped)
+
+    def link(self, mean: Floats) -> Floats:
+        return np.log(mean)
+
+    def loss(self, y: Floats, index: Floats) -> Floats:
+        half = self.mean(index)
+        half -= y * np.minimum(index, _LARGEST_INDEX)
+        half += xlogy(y, y) - y
+        return 2.0 * np.maximum(half, 0.0)
+
+    def pull(self, y: Floats, index: Floats) -> Floats:
+        mean = self.mean(index)
+        return np.subtract(y, mean, out=mean)
+
+    def curvature(self, y: Floats, index: Floats) -> Floats:
+        return self.mean(index)
+
+    def unit(self, mean: float, variance: float) -> float:
+        return mean
+
+    def check(self, response: Response) -> None:
+        if response.low < 0.0:
+            raise GaregError(
+                f"A Poisson response cannot be negative, but {response.name!r} goes down to "
+                f'{response.low:g}. Use it in levels, not logs, or use family="gaussian".'
+            )
+        low, high = response.offsets
+        if high - low > _WIDEST_OFFSET or max(high, -low) > 2 * _WIDEST_OFFSET:
+            raise GaregError(
+                f"The offset runs from {low:g} to {high:g}, so it seems not to be logged: it is "
+                "added to the log of the mean. Write offset(log(exposure))."
+            )

@@ -1,0 +1,5 @@
+"""maketables' plug-in protocol."""
+
+
+class Tabulated:
+    """Lets maketables put a result in its tables."""
