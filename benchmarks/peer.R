@@ -1,4 +1,4 @@
-# Time cv.glmnet on the files in a folder: Rscript peer.R NAME FOLDER.
+# Time cv.glmnet on the files in a folder: Rscript peer.R NAME FOLDER FAMILY.
 suppressMessages({library(glmnet); library(jsonlite)})
 arguments <- commandArgs(trailingOnly = TRUE)
 read <- function(part) {
@@ -15,7 +15,7 @@ alpha <- switch(arguments[1], "glmnet-ridge" = 0, "glmnet-net" = 0.5, 1)
 times <- c()
 while (length(times) == 0 || (sum(times) < 3 && length(times) < 300)) {
   start <- Sys.time()
-  cv <- cv.glmnet(x, y, foldid = folds, alpha = alpha)
+  cv <- cv.glmnet(x, y, foldid = folds, alpha = alpha, family = arguments[3])
   times <- c(times, as.numeric(Sys.time() - start, units = "secs"))
 }
 cat(toJSON(list(seconds = median(if (length(times) > 1) times[-1] else times),

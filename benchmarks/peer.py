@@ -1,4 +1,4 @@
-"""Time one Python peer on the files in a folder, in its own process: peer.py NAME FOLDER."""
+"""Time one Python peer in its own process: peer.py NAME FOLDER FAMILY."""
 
 import json
 import sys
@@ -9,10 +9,51 @@ import numpy as np
 from measure import seconds
 
 
-def scikit_learn(name, x, y, folds, groups):
+def splits_of(folds):
+    return [(np.flatnonzero(folds != k), np.flatnonzero(folds == k)) for k in np.unique(folds)]
+
+
+def glum(name, x, y, folds, groups, family):
+    from glum import GeneralizedLinearRegressorCV
+
+    ratio = 1e-4 if len(x) > x.shape[1] else 0.01  # As in glmnet.
+    options = {"family": family, "l1_ratio": 1, "min_alpha_ratio": ratio, "cv": splits_of(folds)}
+
+    def run(jobs):
+        model = GeneralizedLinearRegressorCV(n_jobs=jobs, **options).fit(x, y)
+        return model.alpha_, np.nan, model.coef_
+
+    return [lambda: run(None), lambda: run(2)]
+
+
+def skglm(name, x, y, folds, groups, family):
+    """skglm's own search keeps no warm starts, so each fold's path is followed here."""
+    from skglm import GeneralizedLinearEstimator, datafits, penalties, solvers
+
+    datafit = datafits.Logistic() if family == "binomial" else datafits.Poisson()
+    target = 2 * y - 1 if family == "binomial" else y
+    top = abs((y - y.mean()) @ x).max() / len(y)
+    alphas = np.geomspace(top, top * (1e-4 if len(x) > x.shape[1] else 0.01), 100)
+
+    def path(rows, points):
+        solver, own = solvers.ProxNewton(warm_start=True), np.asfortranarray(x[rows])
+        model = GeneralizedLinearEstimator(datafit, penalties.L1(top), solver)
+        for model.penalty.alpha in alphas[:points]:
+            model.fit(own, target[rows])
+        return model
+
+    def run():
+        models = [path(train, 100) for train, _ in [*splits_of(folds), (slice(None), None)]]
+        return alphas[-1], np.nan, np.ravel(models[-1].coef_)
+
+    path(slice(None), 3)  # Compiles.
+    return [run]
+
+
+def scikit_learn(name, x, y, folds, groups, family):
     from sklearn import linear_model
 
-    splits = [(np.flatnonzero(folds != k), np.flatnonzero(folds == k)) for k in np.unique(folds)]
+    splits = splits_of(folds)
     if name == "RidgeCV":
         model = linear_model.RidgeCV(np.geomspace(1e-1, 1e6, 10), cv=splits)
         return [lambda: (model.fit(x, y).alpha_, np.nan, model.coef_)]
@@ -24,13 +65,13 @@ def scikit_learn(name, x, y, folds, groups):
     return [lambda: run(None), lambda: run(-1)]
 
 
-def adelie(name, x, y, folds, groups):
+def adelie(name, x, y, folds, groups, family):
     import adelie as ad
 
     # adelie cuts a seeded permutation into runs, so arrange the rows to give it the same folds.
     rows = np.empty(len(y), int)
     rows[np.random.RandomState(0).choice(len(y), len(y), replace=False)] = np.argsort(folds)
-    x, glm = np.asfortranarray(x[rows]), ad.glm.gaussian(y[rows])
+    x, glm = np.asfortranarray(x[rows]), getattr(ad.glm, family)(y[rows])
     options = {
         "progress_bar": False,
         "min_ratio": 0.01,
@@ -51,7 +92,8 @@ if __name__ == "__main__":
     name, folder = sys.argv[1], Path(sys.argv[2])
     y, folds, groups = (np.fromfile(folder / part) for part in ("y", "folds", "groups"))
     x = np.fromfile(folder / "x").reshape(-1, len(y)).T
-    calls = (adelie if "adelie" in name else scikit_learn)(name, x, y, folds, groups.astype(int))
+    peer = {"adelie": adelie, "glum": glum, "skglm": skglm}.get(name.split("-")[0], scikit_learn)
+    calls = peer(name, x, y, folds, groups.astype(int), sys.argv[3])
     # One line for each number of threads, so that a time limit loses only the unfinished one.
     for call in calls:
         time, (alpha, error, coefs) = seconds(call)

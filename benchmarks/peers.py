@@ -17,10 +17,10 @@ import numpy as np
 HERE = Path(__file__).parent
 
 
-def matrix(results, data):
-    """The standardized design, in Fortran order, and the centred response."""
+def matrix(results, data, centre_y=True):
+    """The standardized design, in Fortran order, and the response."""
     z = results.design.encode(data).dense(slice(None))
-    z -= z.mean(axis=0)
+    z[:, : None if centre_y else -1] -= z.mean(axis=0)[: None if centre_y else -1]
     scale = z[:, :-1].std(axis=0)
     z[:, :-1] /= np.where(scale > 1e-12, scale, np.inf)
     return z[:, :-1], z[:, -1], scale
@@ -40,7 +40,7 @@ def printed(command, limit):
     return output
 
 
-def run(names, x, y, folds, groups=(0,), limit=60):
+def run(names, x, y, folds, groups=(0,), limit=60, family="gaussian"):
     """Each peer's best run, or None if it finishes none within `limit` seconds."""
     found = {}
     with tempfile.TemporaryDirectory() as folder:
@@ -52,7 +52,7 @@ def run(names, x, y, folds, groups=(0,), limit=60):
             else:
                 python = os.environ["ADELIE_PYTHON"] if "adelie" in name else sys.executable
                 command = [python, HERE / "peer.py"]
-            output = printed([*command, name, folder], limit)
+            output = printed([*command, name, folder, family], limit)
             runs = [json.loads(line) for line in output.splitlines() if line.startswith(b"{")]
             found[name] = min(runs, key=lambda each: each["seconds"], default=None)
     return found

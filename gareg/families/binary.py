@@ -9,6 +9,7 @@ from scipy.special import erfcx, expit, log_ndtr, logit, ndtr, ndtri, xlogy
 
 from gareg.errors import GaregError
 from gareg.families.base import Family, Response
+from gareg.solvers.newton import exponentials
 from gareg.support.arrays import Floats
 
 _LARGEST_OFFSET = 50.0
@@ -58,21 +59,18 @@ class Logit(Binary):
         return logit(mean)
 
     def loss(self, y: Floats, index: Floats) -> Floats:
-        half = np.log1p(np.exp(-np.abs(index)))
+        half = np.log(1.0 + exponentials(np.abs(index), -1.0))
         half += np.maximum(index, 0.0) - y * index
         return 2.0 * np.maximum(half + _saturated(y), 0.0)
 
     def pull(self, y: Floats, index: Floats) -> Floats:
-        # In place, and through NumPy's vectorized exp: this is most of a logit's time.
-        odds = np.minimum(index, 700.0)
-        np.exp(odds, out=odds)
-        odds += 1.0
-        np.reciprocal(odds, out=odds)
-        odds += y - 1.0
-        return odds
+        # In place, since this is much of a logit's time.
+        mean = exponentials(index, -1.0)
+        mean += 1.0
+        return np.subtract(y, np.reciprocal(mean, out=mean), out=mean)
 
     def curvature(self, y: Floats, index: Floats) -> Floats:
-        small = np.exp(-np.abs(index))
+        small = exponentials(np.abs(index), -1.0)
         return small / np.square(1.0 + small)
 
 
@@ -110,7 +108,7 @@ def _by_outcome(
 
 def _hazard(index: Floats) -> Floats:
     """φ/Φ, which stays finite in both tails."""
-    return math.sqrt(2.0 / math.pi) / erfcx(np.maximum(-index, -35.0) / math.sqrt(2.0))
+    return math.sqrt(2.0 / math.pi) / erfcx(np.maximum(-index, -13.0) / math.sqrt(2.0))
 
 
 def _bend(index: Floats) -> Floats:

@@ -8,9 +8,9 @@ from scipy.special import xlogy
 
 from gareg.errors import GaregError
 from gareg.families.base import Family, Response
+from gareg.solvers.newton import LARGEST_INDEX, exponentials
 from gareg.support.arrays import Floats
 
-_LARGEST_INDEX = 150.0  # Far beyond any fit, and low enough for the fourth power of a loss.
 _WIDEST_OFFSET = 30.0
 
 
@@ -25,24 +25,23 @@ class Poisson(Family):
     absorbs = True
 
     def mean(self, index: Floats) -> Floats:
-        capped = np.minimum(index, _LARGEST_INDEX)
-        return np.exp(capped, out=capped) if np.ndim(capped) else np.exp(capped)
+        return np.exp(np.minimum(index, LARGEST_INDEX))
 
     def link(self, mean: Floats) -> Floats:
         return np.log(mean)
 
     def loss(self, y: Floats, index: Floats) -> Floats:
-        half = self.mean(index)
-        half -= y * np.minimum(index, _LARGEST_INDEX)
+        half = exponentials(index)
+        half -= y * np.minimum(index, LARGEST_INDEX)
         half += xlogy(y, y) - y
         return 2.0 * np.maximum(half, 0.0)
 
     def pull(self, y: Floats, index: Floats) -> Floats:
-        mean = self.mean(index)
+        mean = exponentials(index)
         return np.subtract(y, mean, out=mean)
 
     def curvature(self, y: Floats, index: Floats) -> Floats:
-        return self.mean(index)
+        return exponentials(index)
 
     def unit(self, mean: float, variance: float) -> float:
         return mean

@@ -16,7 +16,9 @@ import numpy as np
 from gareg.sample.problem import Problem
 from gareg.solvers.warm import LEAST_WEIGHT, resume, resume_folded
 from gareg.support.arrays import Floats, Ints, Mask
+from gareg.support.threads import each
 
+_THREADED = 250  # Columns from which a solve is long enough to share between threads.
 BARRED = 1e6
 """A weight that keeps a column at 0 at any λ of a grid, and is small enough to lose no digits."""
 
@@ -85,7 +87,11 @@ class Weighted(WarmStart):
 
     def solve(self, lanes: Ints, targets: Floats, lams: Floats) -> None:
         state = self._factors, self._actives, self._sizes, self._states
-        resume(lanes, self._grams, targets, self._weights, lams / 2.0, lams * self._ridge, *state)
+        problem = self._grams, targets, self._weights, lams / 2.0, lams * self._ridge
+        halves = (
+            [lanes[::2].copy(), lanes[1::2].copy()] if targets.shape[1] > _THREADED else [lanes]
+        )
+        list(each(lambda some: resume(some, *problem, *state), halves))
 
 
 class Supports(Weighted):

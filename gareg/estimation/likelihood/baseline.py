@@ -103,7 +103,7 @@ def _separated(names: str) -> str:
 
 def _perfectly_classified(sets: SetsToFit, starts: Floats) -> dict[int, str]:
     """The reported set, if its starting point already puts every row on the right side."""
-    if not sets.family.binary or sets.slabs.long:
+    if not sets.family.binary or sets.slabs.threaded:
         return {}
     coefs, final = starts[:1] * sets.scales[0], sets.blocks[0]
     wrong = sets.slabs.scan(

@@ -80,7 +80,7 @@ class LikelihoodFitter(Fitter):
         read = list(self._every) if df else list(dict.fromkeys([0, *early]))
         paths, ends = [Path.of(np.empty((0, sets.p + 1)))] * len(sets.blocks), self._starts
         if len(positive):
-            may_end = not (given or layout.ordered) and self.shape[0] <= 20 * sets.p
+            may_end = not (given or layout.ordered) and self.shape[0] <= 5 * sets.p
             paths, ends = self._paths(self._own, positive, may_end, read)
             points = min(len(path.df) for path in paths)
             lams = lams if points == len(positive) else lams[:points]

@@ -106,7 +106,7 @@ class Follower:
 
     def _whole_pulls(self, theta: Floats) -> Floats:
         scales = self._lanes.scales
-        return self._objective.expand(self._every, theta * scales).pulls * scales
+        return self._objective.rough_pulls(self._every, theta * scales) * scales
 
     def _remember(self, model: Model, near: Floats | None) -> None:
         """Keep a point at or near the solutions, with its exact pulls on all columns."""
@@ -167,23 +167,19 @@ class Follower:
             and due < 0.7 * size
         ):
             likely = np.count_nonzero(scores >= _LIKELY, axis=1).max()
-            size = min(max(likely, due + 8), due + due // 2 + 32, size)
+            size = min(max(likely, due + 8), due + due // 4 + 32, size)
+        size = min(size, np.count_nonzero(scores > 0.0, axis=1).max())
         members = (
-            np.sort(np.argpartition(-scores, max(size - 1, 0))[:, :size])
+            np.sort(np.argpartition(-scores, size - 1)[:, :size])
             if size
-            else self._every[:, None][:, :0]
+            else scores[:, :0].astype(np.intp)
         )
         self._model = model = Model(
             self._objective, self._solver, lanes.scales, members, lanes.free
         )
         self._waste, theta = 0.0, model.gather(self.theta)
-        if careful:
-            return
-        if lanes.leads is None:
-            hessians = model.expand(self._every, theta, hessians=True).hessians
-        else:
-            hessians = model.shared_hessians(lanes.leads, theta)
-        model.restart(self._every, hessians, theta)
+        if not careful:
+            model.restart(self._every, model.rough_hessians(lanes.leads, theta), theta)
 
     def _tolerances(self, lams: Floats, theta: Floats) -> Floats:
         """How far each lane's pulls may miss the optimality conditions."""
@@ -200,7 +196,7 @@ class Follower:
         moves, failed = np.zeros(theta.shape), np.zeros(len(theta), bool)
         for step in range(_CHORD_STEPS):
             near[going] = theta[going]
-            miss = model.expand(going, theta).pulls - expected[going]
+            miss = model.pulls(going, theta, self._lanes.exact) - expected[going]
             size = np.abs(miss).max(axis=1, initial=0.0)
             if step:
                 self._rates[going] = np.maximum(size / sizes[going], self._rates[going] / 2.0)
@@ -210,12 +206,12 @@ class Follower:
                 self._waste += len(going) / len(theta) * (1.0 if step > 1 else 0.25)
             moves[going] = _secant(miss, misses[going], moves[going]) if step else miss
             misses[going], sizes[going] = miss, size + 1e-300
-            targets[going] += np.where(failed[going, None], 0.0, moves[going])
+            targets[going] += model.shift(np.where(failed[:, None], 0.0, moves))[going]
             theta, expected = model.solve(going, targets, lams)
             left = np.minimum(2.0 * self._rates + 0.01, 1.0)
-            settled = left * sizes <= allowed
-            settled |= ~self._lanes.exact & (
-                left * np.linalg.norm(theta - near, axis=1) <= self._lanes.precision
+            moved = np.sqrt(np.abs(np.einsum("ij,ij->i", theta - near, misses)))
+            settled = np.where(
+                self._lanes.exact, left * sizes <= allowed, left * moved <= self._lanes.precision
             )
             going = going[~(settled | failed)[going]]
             if not len(going):

@@ -6,7 +6,8 @@ import numpy as np
 
 from gareg.estimation.likelihood.objective import Expansion, Objective
 from gareg.penalties.warm import WarmStart
-from gareg.support.arrays import Floats, Ints
+from gareg.solvers.newton import partial_out
+from gareg.support.arrays import Floats, Ints, Mask
 
 _DAMPING = 1e-13  # Keeps a Hessian invertible where fitted probabilities reach 0 or 1.
 
@@ -30,15 +31,10 @@ class Model:
         if self.narrowed:
             self.objective, self._width = objective.on_columns(columns), len(columns)
             self._at = columns.searchsorted(self.places)
-        count, size = self.places.shape
-        self.hessians, self._grams = (
-            np.empty((count, size, size)),
-            np.empty((count, self.size, self.size)),
-        )
-        self._inverse, self._loadings = (
-            np.empty((count, len(free), len(free))),
-            np.empty((count, len(free), self.size)),
-        )
+        count = len(members)
+        self._grams = np.zeros((count, self.size, self.size))
+        self._inverse = np.zeros((count, len(free), len(free)))
+        self._loadings = np.zeros((count, len(free), self.size))
         self.whole_pulls = np.zeros((count, self._width))
         """The last pulls on the slabs' columns, which are all of them unless `narrowed`."""
 
@@ -70,23 +66,37 @@ class Model:
             found.values, found.pulls[self._rows[: len(lanes)], at] * scales, found.hessians
         )
 
-    def shared_hessians(self, leads: Ints, theta: Floats) -> Floats:
-        return self.objective.shared_hessians(
-            leads, self._coefs(self._rows[:, 0], theta), self._at[0]
-        )
+    def pulls(self, lanes: Ints, theta: Floats, exact: Mask) -> Floats:
+        """The pulls of these lanes, which are rough unless they are marked as `exact`."""
+        if self.objective.rough is self.objective.slabs:
+            return self.expand(lanes, theta).pulls
+        if len(rough := lanes[~exact[lanes]]):
+            self.whole_pulls[rough] = self.objective.rough_pulls(rough, self._coefs(rough, theta))
+        if len(rough) < len(lanes):
+            self.expand(lanes[exact[lanes]], theta)
+        return self.whole_pulls[lanes[:, None], self._at[lanes]] * self._scales[lanes]
+
+    def rough_hessians(self, leads: Ints | None, theta: Floats) -> Floats:
+        """Every lane's Hessian: its own, or with the curvature of the lane that leads it."""
+        every = self._rows[:, 0]
+        if leads is None:
+            return self.objective.rough_hessians(every, self._coefs(every, theta), self._at)
+        return self.objective.shared_hessians(leads, self._coefs(every, theta), self._at[0])
 
     def restart(self, lanes: Ints, hessians: Floats, theta: Floats) -> None:
         """Take on new Hessians for these lanes, which are overwritten, and start them from θ."""
         size, scales = self.size, self._scales[lanes]
-        hessians *= scales[:, :, None]
-        hessians *= scales[:, None, :]
         diagonal = np.einsum("ijj->ij", hessians)
-        diagonal += _DAMPING * diagonal.max(axis=1, initial=1e-3, keepdims=True)
-        self.hessians[lanes] = hessians
-        self._inverse[lanes] = inverse = np.linalg.inv(hessians[:, size:, size:])
-        self._loadings[lanes] = loadings = inverse @ hessians[:, size:, :size]
-        for lane, hessian, own in zip(lanes.tolist(), hessians, loadings, strict=True):
-            np.subtract(hessian[:size, :size], hessian[:size, size:] @ own, out=self._grams[lane])
+        largest = (diagonal * scales**2).max(axis=1, initial=1e-3, keepdims=True)
+        diagonal *= 1.0 + 4.0 * np.finfo(hessians.dtype).eps
+        damping = _DAMPING * largest[:, :, None]
+        free = hessians[:, size:] * scales[:, size:, None] * scales[:, None, :]
+        inverse = np.linalg.inv(free[:, :, size:] + damping * np.eye(free.shape[1]))
+        cross = np.ascontiguousarray(free[:, :, :size])
+        self._inverse[lanes], self._loadings[lanes] = inverse, inverse @ cross
+        for i, lane in enumerate(lanes.tolist()):
+            partial_out(hessians[i], scales[i], cross[i], self._loadings[lane], self._grams[lane])
+        np.einsum("ijj->ij", self._grams)[lanes] += damping[:, 0]
         self.solver.restart(lanes, self._grams, self.members, theta[:, :size])
 
     def traces(self, lanes: Ints, theta: Floats, lams: Floats) -> Floats:
@@ -96,16 +106,25 @@ class Model:
         return (values / (values + lams[lanes, None])).sum(axis=1)
 
     def targets(self, theta: Floats, pulls: Floats) -> Floats:
-        """The linear term of the model that has these pulls at θ."""
-        return (self.hessians @ theta[:, :, None])[:, :, 0] + pulls
+        """What sets the model that has these pulls at θ, with the free columns partialled out.
+
+        That is the members' linear term, and then the free coefficients if the members' were 0.
+        """
+        own, targets = theta[:, : self.size, None], self.shift(pulls)
+        targets[:, : self.size] += (self._grams @ own)[:, :, 0]
+        targets[:, self.size :] += theta[:, self.size :] + (self._loadings @ own)[:, :, 0]
+        return targets
+
+    def shift(self, pulls: Floats) -> Floats:
+        """How the targets move if the pulls at θ move by these."""
+        own, free = pulls[:, : self.size], pulls[:, None, self.size :]
+        return np.hstack([own - (free @ self._loadings)[:, 0], (free @ self._inverse)[:, 0]])
 
     def solve(self, lanes: Ints, targets: Floats, lams: Floats) -> tuple[Floats, Floats]:
         """The minimum for these lanes, and the model's pulls there. Other lanes keep their last."""
-        size, free = self.size, targets[:, None, self.size :]
-        self.solver.solve(lanes, targets[:, :size] - (free @ self._loadings)[:, 0], lams)
-        theta, pulls = np.empty(targets.shape), np.zeros(targets.shape)
+        size = self.size
+        self.solver.solve(lanes, targets[:, :size].copy(), lams)
+        theta, pulls = targets.copy(), np.zeros(targets.shape)
         theta[:, :size], pulls[:, :size] = self.solver.coefs, self.solver.pulls
-        theta[:, size:] = (free @ self._inverse)[:, 0] - (self._loadings @ theta[:, :size, None])[
-            :, :, 0
-        ]
+        theta[:, size:] -= (self._loadings @ theta[:, :size, None])[:, :, 0]
         return theta, pulls

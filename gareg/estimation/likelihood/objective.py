@@ -40,6 +40,8 @@ class Objective:
 
     def __init__(self, slabs: Slabs, family: Family, shares: Floats) -> None:
         self.slabs, self.family, self.shares = slabs, family, shares
+        self.rough = slabs
+        """The same rows, perhaps in single precision."""
 
     @property
     def narrows(self) -> bool:
@@ -60,7 +62,18 @@ class Objective:
         """The same loss, as a function of fewer coefficients."""
         other = copy.copy(self)
         other.slabs = self.slabs.on_columns(columns)
+        other.rough = other.slabs if self.rough is self.slabs else self.rough.on_columns(columns)
         return other
+
+    def rough_pulls(self, lanes: Ints, coefs: Floats) -> Floats:
+        """The pulls, to about seven digits of the largest that they could be."""
+        if self.rough is self.slabs:
+            return self.expand(lanes, coefs).pulls
+        used = np.flatnonzero(coefs.any(axis=0))
+        columns = used if 4 * len(used) < coefs.shape[1] else None
+        shares: Any = self.shares[lanes].astype(np.float32)
+        own = coefs if columns is None else coefs[:, columns]
+        return self.rough.scan(partial(_pulls, self.family, shares, own, columns))
 
     def expand(
         self, lanes: Ints, coefs: Floats, *, values: bool = False, members: Ints | None = None
@@ -70,29 +83,37 @@ class Objective:
             partial(_expand, self.family, self.shares[lanes], coefs, values, members)
         )
 
+    def rough_hessians(self, lanes: Ints, coefs: Floats, members: Ints) -> Floats:
+        """Each lane's Hessian on its `members`, as precisely as a step needs it."""
+        if self.rough is self.slabs:
+            return self.expand(lanes, coefs, members=members).hessians
+        step = partial(_expand, self.family, self.shares[lanes], coefs, False, members)
+        return self.rough.scan(step).hessians
+
     def shared_hessians(self, leads: Ints, coefs: Floats, members: Ints) -> Floats:
         """Every lane's Hessian on the same `members`, with the curvature of the lane that leads it.
 
         The blocks' Hessians are then the same for all that one lane leads, and are summed once.
         """
-        patterns, cells = np.unique(self.shares > 0.0, axis=1, return_inverse=True)
-        shares = self.shares[:, np.unique(cells, return_index=True)[1]]
+        _, first, cells = np.unique(self.shares > 0.0, True, True, axis=1)
         distinct, which = np.unique(leads, return_inverse=True)
-        step = partial(
-            _cell_grams, self.family, cells.ravel(), patterns.shape[1], coefs[distinct], members
-        )
-        grams = self.slabs.scan(step, by_block=True)
-        hessians = np.empty((len(leads), len(members), len(members)))
-        for i, own in enumerate(grams):
-            hessians[which == i] = np.tensordot(shares[which == i], own, 1)
-        return hessians
+        step = partial(_cell_grams, self.family, cells.ravel(), coefs[distinct], members)
+        grams = self.rough.scan(step, add_by_key, by_block=True)
+        stacked = np.stack(list(grams.values()), axis=1)
+        shares = self.shares[:, first[list(grams)]].astype(stacked.dtype)
+        parts = (np.tensordot(shares[which == i], own, 1) for i, own in enumerate(stacked))
+        return np.concatenate(list(parts))  # Lanes with one lead stand together.
+
+
+def add_by_key(first: dict[int, Floats], second: dict[int, Floats]) -> dict[int, Floats]:
+    return first | second | {key: first[key] + second[key] for key in first.keys() & second}
 
 
 def lane_weights(shares: Floats, slab: Slab) -> Floats:
-    weights = shares.take(slab.chunk.blocks, axis=1)
-    if slab.weights is not None:
-        weights *= slab.weights
-    return weights
+    """Each lane's weight for each row, or one for all rows where that serves."""
+    blocks = slab.chunk.blocks
+    weights = shares.take(blocks if np.ptp(blocks) else blocks[:1], axis=1)
+    return weights if slab.weights is None else weights * slab.weights
 
 
 def own_grams(slab: Slab, curvatures: Floats, members: Ints) -> Floats:
@@ -103,7 +124,7 @@ def _expand(
     family: Family, shares: Floats, coefs: Floats, values: bool, members: Ints | None, slab: Slab
 ) -> Expansion:
     index, weights = slab.index(coefs), lane_weights(shares, slab)
-    value = np.einsum("ij,ij->i", family.loss(slab.y, index), weights) / 2.0 if values else 0.0
+    value = (family.loss(slab.y, index) * weights).sum(axis=1) / 2.0 if values else 0.0
     hessians = (
         0.0
         if members is None
@@ -114,14 +135,23 @@ def _expand(
     return Expansion(value, slab.correlate(pulls), hessians)
 
 
-def _cell_grams(
-    family: Family, cells: Ints, count: int, coefs: Floats, members: Ints, slab: Slab
+def _pulls(
+    family: Family, shares: Floats, coefs: Floats, columns: Ints | None, slab: Slab
 ) -> Floats:
+    pulls = family.pull(slab.y, slab.index(coefs, columns=columns))
+    pulls *= lane_weights(shares, slab)
+    return slab.correlate(pulls)
+
+
+def _cell_grams(
+    family: Family, cells: Ints, coefs: Floats, members: Ints, slab: Slab
+) -> dict[int, Floats]:
     curvatures = family.curvature(slab.y, slab.index(coefs)) * slab.chunk.weights
-    own, grams = cells[slab.chunk.blocks], np.zeros((len(coefs), count, len(members), len(members)))
+    own, grams = cells[slab.chunk.blocks], dict[int, Floats]()
     for start, stop in pairwise([0, *(np.flatnonzero(np.diff(own)) + 1), len(own)]):
-        for out, weights in zip(grams, curvatures, strict=True):
-            out[own[start]] += slab.gram(weights[start:stop], members, slice(start, stop))
+        rows = slice(start, stop)
+        found = np.array([slab.gram(weights[rows], members, rows) for weights in curvatures])
+        grams = add_by_key(grams, {own[start]: found})
     return grams
 
 
@@ -159,5 +189,5 @@ class SmoothedQuantile(Objective):
             slopes = np.maximum(1.0 - duals * signs, 1e-16) / sizes
             last[:, lanes] = residuals, signs, slopes
             hessians = own_grams(slab, slopes * weights, members)  # type: ignore[assignment]
-        value = np.einsum("ij,ij->i", sizes + self._tilt * residuals, weights)
+        value = ((sizes + self._tilt * residuals) * weights).sum(axis=1)
         return Expansion(value, slab.correlate((signs + self._tilt) * weights), hessians)

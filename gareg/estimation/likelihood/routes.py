@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from gareg.estimation.likelihood.follower import Follower, Lanes
 from gareg.estimation.likelihood.objective import Objective
 from gareg.estimation.likelihood.sets import SetsToFit
+from gareg.estimation.likelihood.slabs import Slabs
 from gareg.penalties.base import Path, Penalty
 from gareg.penalties.ridge import spectrum
 from gareg.penalties.warm import TrainingSets, WarmStart, Weighted
@@ -17,8 +19,8 @@ from gareg.support.arrays import Floats, Ints
 from gareg.support.threads import each
 
 _MOST_LANES = 12
-_STRANDS = 12  # Out of core, the grid is cut into this many runs, which advance in the same passes.
-_EXPLAINED = 0.995  # A path may end once this share of the constant-only loss is explained.
+_STRANDS = 12  # The grid is cut into at most this many runs, which advance in the same passes.
+_EXPLAINED = 0.97  # A path may end once this share of the constant-only loss is explained.
 
 
 @dataclass(frozen=True)
@@ -75,12 +77,12 @@ def follow(sets: SetsToFit, which: Sequence[int], route: Route, starts: Floats) 
     count = -(-len(live) // _MOST_LANES)
     if slabs.sample.part is None:
         count = min(count, 1)
-    elif not slabs.long and slabs.n * slabs.width > 30_000:
+    elif not slabs.threaded and slabs.n * slabs.width > 100_000:
         count = min(max(count, 2), len(live))
     groups = np.array_split(np.array(live, np.intp), count) if count else []
-    found = each(
-        lambda group: _follow_group(sets, group, route, starts), groups, threads=not slabs.long
-    )
+    rough = slabs.in_single() if len(route.lams) > 1 and sets.tolerates_rounding else slabs
+    step = partial(_follow_group, sets, route, starts, rough)
+    found = map(step, groups) if slabs.threaded else each(step, groups)
     trails = dict(zip(live, (trail for some in found for trail in some), strict=True))
     return [trails.get(i) or _standing(starts[i], len(route.lams)) for i in which]
 
@@ -90,29 +92,31 @@ def _standing(theta: Floats, points: int) -> Trail:
 
 
 def lanes_of(sets: SetsToFit, which: Ints, leads: Ints | None = None) -> Lanes:
-    rows, ordered = sets.store.rows_in(sets.blocks[0]), sets.store.layout.ordered
+    ordered = sets.store.layout.ordered
     # Later periods share the passes of earlier ones, and must leave no trace in them.
-    precision = (
-        1e-11 if ordered else sets.precision * max(1.0, min(rows / (sets.p + 1), 1e4) ** 0.5 / 4)
-    )
+    precision = 1e-11 if ordered else sets.precision
     return Lanes(sets.scales[which], sets.free, which == 0, leads, precision)
 
 
-def _follow_group(sets: SetsToFit, group: Ints, route: Route, starts: Floats) -> list[Trail]:
+def _follow_group(
+    sets: SetsToFit, route: Route, starts: Floats, rough: Slabs, group: Ints
+) -> list[Trail]:
     slabs, points = sets.slabs, len(route.lams)
     strands = 1
-    if slabs.sample.part is None and not route.stepwise:
-        strands = max(min(_STRANDS, points // 3, 2**25 // (len(group) * slabs.width**2)), 1)
+    if not (route.stepwise or route.may_end):
+        most = _STRANDS if slabs.sample.part is None else min(600 // slabs.width, _STRANDS // 2)
+        strands = max(min(most, points // 3, 2**25 // (len(group) * slabs.width**2)), 1)
     length = -(-points // strands)
     places = np.minimum(np.arange(strands * length), points - 1).reshape(strands, length)
     which, first = np.tile(group, strands), np.arange(strands) * len(group)
-    long_enough = slabs.n >= 8 * slabs.width and slabs.n * slabs.width > 100_000
+    long_enough = slabs.n >= 8 * slabs.width and slabs.n * slabs.width > 10_000
     shared = sets.family.smooth and len(group) > 1 and (long_enough or slabs.sample.part is None)
     theta = starts[which]
     if shared and (route.cold or strands > 1):
-        theta = _from_leads(sets, which[first], route, theta[first], places[:, 0], which)
+        theta = _from_leads(sets, rough, which[first], route, theta[first], places[:, 0], which)
     lanes = lanes_of(sets, which, first.repeat(len(group)) if shared else None)
     objective = sets.objective([sets.blocks[i] for i in which])
+    objective.rough = rough
     paths, follower = walk(
         objective, lanes, route, which, theta, places.repeat(len(group), axis=0), not shared
     )
@@ -130,11 +134,17 @@ def _follow_group(sets: SetsToFit, group: Ints, route: Route, starts: Floats) ->
 
 
 def _from_leads(
-    sets: SetsToFit, leads: Ints, route: Route, theta: Floats, places: Ints, which: Ints
+    sets: SetsToFit,
+    rough: Slabs,
+    leads: Ints,
+    route: Route,
+    theta: Floats,
+    places: Ints,
+    which: Ints,
 ) -> Floats:
     """Starting points for all lanes, from Newton steps on the first lane of each strand."""
-    objective, lanes = sets.objective([sets.blocks[i] for i in leads]), lanes_of(sets, leads)
-    lanes = replace(lanes, exact=lanes.exact & False, precision=1e-3)
+    objective, lanes = sets.objective([sets.blocks[i] for i in leads], rough), lanes_of(sets, leads)
+    lanes = replace(lanes, exact=lanes.exact & False, precision=3e-2)
     found = walk(
         objective, lanes, replace(route, cold=True, traced=()), leads, theta, places[:, None], True
     )[1]

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from gareg.estimation.fitter import RowLosses
+from gareg.estimation.likelihood.objective import add_by_key
 from gareg.estimation.likelihood.poisson_effects import AbsorbedPoisson, OwnEffects, PoissonEffects
 from gareg.estimation.likelihood.sets import SetsToFit
 from gareg.estimation.likelihood.slabs import Slab
@@ -40,7 +41,7 @@ class Scorer:
         """Each held-out block's errors and weight, and the errors of some paths on given blocks."""
         held = {block: paths[index] for block, index in self.owner.items()} if paths else {}
         step = partial(_loss_sums, self.family, held, trained)
-        sums = self.sets.slabs.scan(step, _add_sums, by_block=True)
+        sums = self.sets.slabs.scan(step, add_by_key, by_block=True)
         weights = np.array([self.sets.weight((range(b, b + 1),)) for b in held])
         scale = self.sets.index_scale
         on_blocks = [
@@ -86,10 +87,6 @@ def _loss_sums(
         for run in blocks:
             add(-1 - i, path, *slab.chunk.blocks.searchsorted([run.start, run.stop]))
     return sums
-
-
-def _add_sums(first: dict[int, Floats], second: dict[int, Floats]) -> dict[int, Floats]:
-    return first | second | {key: first[key] + second[key] for key in first.keys() & second}
 
 
 def _compose(

@@ -147,6 +147,12 @@ class SetsToFit:
         return float(bend[0]) * self.index_scale / self.unit
 
     @property
+    def tolerates_rounding(self) -> bool:
+        """Whether the splits may be fitted in single precision."""
+        sample, plain = self.store.sample, self.family.smooth and not self.store.layout.ordered
+        return plain and sample.part is not None and not sample.roster.absorbed
+
+    @property
     def rotates(self) -> bool:
         """Whether a dense solution is better found in the span of the rows."""
         return (

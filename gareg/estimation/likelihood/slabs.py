@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
+from itertools import pairwise
 from typing import Any, TypeVar
 
 import numpy as np
 
 from gareg.sample.base import Chunk, Sample
 from gareg.sample.layouts import Layout
+from gareg.sample.moments import Rows
 from gareg.sample.sparse_rows import SparseRows
 from gareg.support.arrays import Floats, Ints
 from gareg.support.threads import each
@@ -19,7 +21,8 @@ from gareg.support.threads import each
 R = TypeVar("R")
 
 _SLAB_CELLS = 200_000  # Such a slab stays in the cache between its two products.
-_KEPT_CELLS = 3_500_000  # A larger design is built anew in each pass, so that it is never copied.
+# A design that is longer and larger than these is built anew in each pass, and never copied whole.
+_LONG, _KEPT_CELLS = 50_000, 1_000_000
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,15 @@ class Slab:
             return Slab(x, y, offset, chunk, rows.dummies, rows.dense_columns, rows.sparse_columns)
         return Slab(*_shifted(rows.z.T, shift, y_scale), offset, chunk)
 
+    def in_single(self) -> Slab:
+        """A copy in single precision, which holds on to none of this one's memory."""
+        x, y, offset, dummies = (
+            None if part is None else part.astype(np.float32)
+            for part in (self.x, self.y, self.offset, self.dummies)
+        )
+        chunk = replace(self.chunk, rows=Rows(y[:, None], self.weights))
+        return replace(self, x=x, y=y, offset=offset, dummies=dummies, chunk=chunk)
+
     @property
     def weights(self) -> Floats | None:
         return self.chunk.keys.weights
@@ -60,6 +72,7 @@ class Slab:
         self, coefs: Floats, rows: slice = slice(None), columns: Ints | None = None
     ) -> Floats:
         """The index of each model at some rows. `coefs` has a row for each, on `columns` or all."""
+        coefs = coefs.astype(self.x.dtype, copy=False)
         if self.dummies is None:
             every = columns is None or len(columns) == len(self.x)
             index = coefs @ self.x[slice(None) if every else columns, rows]
@@ -76,7 +89,7 @@ class Slab:
     def correlate(self, values: Floats) -> Floats:
         """Each row of `values`, times the columns."""
         if self.dummies is None:
-            return values @ self.x.T
+            return np.asarray(values @ self.x.T, float)
         sums = np.empty((len(values), len(self.dense) + len(self.sparse)))
         sums[:, self.dense], sums[:, self.sparse] = values @ self.x.T, values @ self.dummies
         return sums
@@ -84,8 +97,9 @@ class Slab:
     def gram(self, weights: Floats, columns: Ints, rows: slice = slice(None)) -> Floats:
         """The weighted cross-products of some distinct columns, on some rows."""
         if self.dummies is None:
-            scaled = self.x[columns, rows]
-            scaled *= np.sqrt(weights)
+            every = np.array_equal(columns, np.arange(len(self.x)))
+            scaled = self.x[:, rows].copy() if every else self.x[columns, rows]
+            scaled *= np.sqrt(weights, dtype=scaled.dtype)
             return scaled @ scaled.T
         x, dummies = self.x[:, rows], self.dummies[rows]
         weighted = dummies.multiply(weights[:, None]).tocsr().T
@@ -118,20 +132,35 @@ class Slabs:
             return
         dense = sample.width - len(part.matrix.sparse_columns)
         size = max(_SLAB_CELLS // max(dense, 12), 4 * dense, 600)
-        self._spans = [slice(i, min(i + size, sample.n)) for i in range(0, sample.n, size)]
-        if keep or sample.n * dense <= _KEPT_CELLS or len(self._spans) == 1:
-            blocks = part.blocks(slice(0, sample.n), layout)
-            order = np.argsort(blocks, kind="stable")
-            wide = sample.n < sample.width
-            self.kept = [
-                self._slab(part.rows_at(order[s], blocks[order[s]], dense=wide))
-                for s in self._spans
-            ]
+        self._size = size
+        if keep or sample.n < _LONG or sample.n * dense <= _KEPT_CELLS:
+            self.kept = list(self._sorted())
+
+    def _spans(self, edges: Sequence[int]) -> list[slice]:
+        """Even runs of rows, which are also cut at `edges`."""
+        counts = [(a, b, -((a - b) // self._size)) for a, b in pairwise(edges)]
+        cuts = [a + (b - a) * i // count for a, b, count in counts for i in range(count)]
+        return list(map(slice, cuts, [*cuts[1:], self.n]))
+
+    def _sorted(self) -> Iterator[Slab]:
+        """All the rows, in the order of their blocks. Large blocks share no slab."""
+        part = self.sample.part
+        assert part is not None
+        blocks = part.blocks(slice(0, self.n), self.layout)
+        order, wide = np.argsort(blocks, kind="stable"), self.n < self.width
+        large = self.n > max(self._size, 400 * self.layout.size)
+        edges = [0, *np.bincount(blocks).cumsum().tolist()] if large else [0, self.n]
+        for span in self._spans(edges):
+            yield self._slab(part.rows_at(order[span], blocks[order[span]], dense=wide))
+
+    def in_single(self) -> Slabs:
+        """A copy in single precision, in which a pass takes a third of the time."""
+        return self.holding([slab.in_single() for slab in self.kept or self._sorted()])
 
     @property
-    def long(self) -> bool:
+    def threaded(self) -> bool:
         """Whether one pass is worth spreading over the threads."""
-        return self.sample.part is None or self.n >= 50_000
+        return self.sample.part is None or self.n >= max(_LONG / 10, 8 * self.width)
 
     @property
     def narrows(self) -> bool:
@@ -144,7 +173,7 @@ class Slabs:
     def holding(self, kept: list[Slab]) -> Slabs:
         """The same rows, with other columns."""
         other = object.__new__(Slabs)
-        vars(other).update(vars(self), kept=kept, width=len(kept[0].x))
+        vars(other).update(vars(self), kept=kept)
         return other
 
     def scan(
@@ -161,18 +190,16 @@ class Slabs:
         if part is None or (by_block and not self.kept):
             return self.sample.scan(self.layout, partial(_on_chunk, self._slab, step), add)
 
-        def run(places: Ints) -> R:
-            def slab(span: slice) -> Slab:
-                return self._slab(part.rows_at(span, part.blocks(span, self.layout)))
+        def made(span: slice) -> Slab:
+            return self._slab(part.rows_at(span, part.blocks(span, self.layout)))
 
-            slabs = (self.kept[i] if self.kept else slab(self._spans[i]) for i in places)
-            return reduce(add, map(step, slabs))
+        def run(items: list[Any]) -> R:
+            return reduce(add, map(step, items if self.kept else map(made, items)))
 
         # A fixed number of shares, so that the sums do not depend on the number of threads.
-        shares = np.array_split(
-            np.arange(len(self._spans)), min(len(self._spans), 8 if self.long else 1)
-        )
-        return reduce(add, each(run, shares))
+        items: list[Any] = self.kept or self._spans([0, self.n])
+        count = min(len(items), 2 if self.n < _LONG else 8) if self.threaded else 1
+        return reduce(add, each(run, [items[i::count] for i in range(count)]))
 
 
 def _on_chunk(slab: Callable[[Chunk], Slab], step: Callable[[Slab], R], chunk: Chunk) -> R:
