@@ -15,6 +15,7 @@ from gareg.penalties.bridge import Bridge
 from gareg.penalties.folded import MCP, SCAD
 from gareg.penalties.group import Group
 from gareg.penalties.lasso import ConstrainedLasso, ElasticNet, Lasso
+from gareg.report.markup import Latex
 from gareg.results.assessment import Assessment
 from gareg.results.effect import EffectResults
 from gareg.results.fit import Results
@@ -40,6 +41,7 @@ __all__ = [
     "Holdout",
     "KFold",
     "Lasso",
+    "Latex",
     "OptimalK",
     "Plugin",
     "Quantile",

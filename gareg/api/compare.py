@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -12,17 +11,16 @@ import pandas as pd
 
 from gareg.api.arguments import term_list
 from gareg.errors import GaregError
-from gareg.estimation.keys import digest
 from gareg.generalization.bounds import Terms, bounds, cautions
-from gareg.report import side_by_side
+from gareg.generalization.paired import different_rows, paired_difference, unit_of
+from gareg.report import latex, side_by_side
+from gareg.report.entries import Entry, HeldOut, entry_of
 from gareg.report.formats import Formats
-from gareg.report.generalization import ERRORS, SHARES
-from gareg.report.names import Rename, distinct, renamer, row_limit
-from gareg.report.side_by_side import Entry, Lineup
-from gareg.report.tables import Report
-from gareg.results.effect import EffectResults
-from gareg.results.fit import Baseline, Results
-from gareg.results.records import Fit, Record
+from gareg.report.names import Rename, distinct, joined, renamer, row_limit
+from gareg.report.side_by_side import Lineup
+from gareg.report.tables import Report, Sheet
+from gareg.results.rows import RowValues
+from gareg.support.checks import lookup
 
 
 class Comparison(Formats):
@@ -39,33 +37,55 @@ class Comparison(Formats):
         """One column per fit, unrounded and uncut, with NaN where a fit has no such number.
 
         The rows are the coefficients, each followed by ``"name (s.e.)"`` if any fit has one, then
-        `nobs`, `gr2`, `ege`, `bound` and the other statistics. ``attrs["notes"]`` says if the
-        fits used different rows or folds.
+        `nobs`, `gr2`, `ege`, `bound` and the other statistics; with a benchmark, `ege_diff`,
+        `ege_diff_se` and `pvalue`. ``attrs["notes"]`` says if the fits used different rows,
+        losses or folds.
         """
         return side_by_side.frame(self._lineup)
+
+    def as_latex(self, caption: str | None = None, label: str | None = None) -> str:
+        r"""One booktabs tabular, in the largest type that fits the line.
+
+        With a `caption` or a `label`, it stands in a table environment.
+
+        Examples
+        --------
+        >>> import gareg, statsmodels.api as sm
+        >>> results = gareg.fit("foodexp ~ income", sm.datasets.engel.load_pandas().data)
+        >>> r"\caption{Food}\label{tab:food}" in compare([results]).as_latex("Food", "tab:food")
+        True
+        """
+        return latex.for_paper(self._report, caption, label)
 
 
 def compare(
     results: Sequence[Any] | Mapping[Any, Any],
     level: float = 0.95,
     *,
+    benchmark: Hashable | None = None,
     digits: int = 4,
+    decimals: int | None = None,
     zeros: bool = False,
     terms: str | Sequence[str] = (),
     rename: Rename = None,
     stars: bool = False,
     max_rows: int | None = 40,
-    n_new: int | None = None,
+    n_new: float | None = None,
 ) -> Comparison:
     """Fits side by side, with GR², eGE and the held-out bound beneath.
 
-    A note says when the fits used different rows or folds, since their errors then do not compare.
+    A note says when the fits used different rows, losses or folds, whose errors do not compare.
 
     Parameters
     ----------
     results : list or dict
-        Results of `fit`, their `baseline`, and results of `effect` or of statsmodels. A dict's
-        keys head the columns.
+        Results of `fit`, their `baseline`, and results of `effect`, `assess` or statsmodels. A
+        dict's keys head the columns.
+    benchmark : str, optional
+        The heading of a column. Each other eGE is tested against its eGE, by the paired losses of
+        rows, clusters or periods. The fits must be in memory, and share rows, loss and folds.
+    decimals : int, optional
+        Print this many decimals, in place of `digits` significant digits.
     level, digits, zeros, rename, max_rows, n_new
         As in `Results.summary`. Terms that `rename` gives one label share a row.
     terms : str or sequence of str, optional
@@ -80,116 +100,38 @@ def compare(
     >>> lasso = gareg.fit("STACKLOSS ~ .", data, lam=0.2, cv=5)
     >>> gareg.compare([lasso, lasso.baseline]).to_frame().loc["selected"].to_dict()
     {'Lasso': 2.0, 'OLS': 3.0}
+    >>> tests = gareg.compare([lasso, lasso.baseline], benchmark="OLS").to_frame()
+    >>> bool(tests.loc["pvalue", "Lasso"] > 0.05)
+    True
     """
     if not isinstance(results, Mapping | list | tuple) or not results:
         raise GaregError(
             "compare needs a list or dict of at least one fit, such as [results, results.baseline]"
             f", not {results!r:.60}."
         )
-    bound_terms, label = Terms.of(level), renamer(rename)
-    fits = results.values() if isinstance(results, Mapping) else results
-    entries = [_renamed(_entry(fit, bound_terms, n_new), label) for fit in fits]
+    bound_terms, label, sheet = Terms.of(level), renamer(rename), Sheet(digits, decimals)
+    fits = list(results.values() if isinstance(results, Mapping) else results)
+    entries = [_renamed(_bounded(entry_of(fit), bound_terms, n_new), label) for fit in fits]
     heads = list(map(str, results)) if isinstance(results, Mapping) else [e.method for e in entries]
     if len(set(heads)) < len(heads):
-        heads = [f"({number}) {head}" for number, head in enumerate(heads, 1)]
+        heads = [f"({number}) " + head for number, head in enumerate(heads, 1)]
     labelled = dict(zip(heads, entries, strict=True))
     known = {name for entry in entries for name in entry.coefs}
     wanted = [term if term in known else label(term) for term in term_list("terms", terms)]
     names = side_by_side.choose_names(entries, zeros, wanted)
     lineup = Lineup(labelled, names, bound_terms.level, _cautions(labelled))
-    return Comparison(lineup, side_by_side.report(lineup, digits, bool(stars), row_limit(max_rows)))
+    if benchmark is not None:
+        chosen = lookup("benchmark", str(benchmark), {head: head for head in heads})
+        lineup = _tested(lineup, dict(zip(heads, fits, strict=True)), chosen)
+    return Comparison(lineup, side_by_side.report(lineup, sheet, bool(stars), row_limit(max_rows)))
 
 
-def _entry(fit: Any, terms: Terms, n_new: int | None) -> Entry:
-    if isinstance(fit, Results):
-        return _linear(fit.record, fit.record.model, terms, n_new)
-    if isinstance(fit, Baseline):
-        return _linear(fit.record, fit.record.baseline, terms, n_new)
-    if isinstance(fit, EffectResults):
-        return _effect(fit)
-    if hasattr(getattr(fit, "model", None), "exog_names") and np.ndim(fit.params) == 1:
-        return _statsmodels(fit)
-    raise GaregError(
-        f"Cannot compare a {type(fit).__name__}. Pass results of gareg.fit, their baseline, "
-        "results of gareg.effect, or fitted statsmodels results with one equation."
-    )
-
-
-def _by_name(names: Iterable[str], values: Any) -> dict[str, float]:
-    return dict(zip(names, np.asarray(values, float).tolist(), strict=True))
-
-
-def _linear(record: Record, fit: Fit, terms: Terms, n_new: int | None) -> Entry:
-    about, curve = record.about, record.curve
-    figures = {key: getattr(fit, key) for key in ERRORS | SHARES}
-    figures["nobs"], figures["selected"] = about.nobs, np.count_nonzero(fit.coefs[record.slopes])
-    figures["bound"] = bounds(fit, record.sizes, terms, n_new)["heldout"].value
-    figures["n_new"] = n_new or record.sizes.new
-    # An unpenalized fit's columns are the first to be cut, however large they are.
-    claims = np.tanh(np.abs(fit.std_coefs))
-    if fit is record.model and curve.parameter != "none":
-        figures["t" if curve.parameter == "t" else "lam"] = curve.lams[curve.chosen]
-        claims += fit.coefs != 0.0
-    spared = dict.fromkeys((*fit.names[: record.slopes.start], *about.keep), 3.0)
-    return Entry(
-        fit.name,
-        about.response,
-        _by_name(fit.names, fit.coefs),
-        _by_name(fit.names, claims) | spared,
-        figures,
-        about.rows_key,
-        about.folds_key,
-        (fit, record.sizes),
-    )
-
-
-def _effect(fit: EffectResults) -> Entry:
-    record, names = fit.record, fit.record.estimate.names
-    figures: dict[str, float] = {"nobs": record.nobs, "selected": len(record.selected)}
-    if record.identification:
-        figures["first_stage"] = min(record.identification.first_stage)
-    return Entry(
-        "Lasso IV" if record.identification else record.method.capitalize(),
-        record.response,
-        _by_name(names, record.estimate.coefs),
-        dict.fromkeys(names, math.inf),
-        figures,
-        record.rows_key,
-        bse=_by_name(names, fit.bse),
-        pvalues=_by_name(names, fit.pvalues),
-        covariance=record.covariance.partition(",")[0],
-    )
-
-
-def _statsmodels(fit: Any) -> Entry:
-    model = fit.model
-    own = fit.params.index if isinstance(fit.params, pd.Series) else model.data.param_names
-    names = [
-        "Intercept" if name == "const" and "Intercept" not in own else str(name) for name in own
-    ]
-    # A mixed model's `params` go on to variances, in other units than those of its summary.
-    names = names[: len(getattr(fit, "fe_params", names))]
-    coefs, bse, pvalues = (
-        _by_name(names, np.asarray(getattr(fit, part))[: len(names)]) if hasattr(fit, part) else {}
-        for part in ("params", "bse", "pvalues")
-    )
-    figures = {"nobs": getattr(fit, "nobs", len(model.endog))}
-    if math.isfinite(rsquared := getattr(fit, "rsquared", math.nan)):
-        figures["rsquared"] = rsquared
-    # gareg rescales its weights, so those of a weighted model cannot be matched to a key.
-    weighted = any(
-        np.ptp(getattr(model, w, 1.0)) for w in ("weights", "var_weights", "freq_weights")
-    )
-    return Entry(
-        type(model).__name__,
-        str(model.endog_names),
-        coefs,
-        {},
-        figures,
-        None if weighted else digest(np.asarray(model.endog, float), None),
-        bse=bse,
-        pvalues=pvalues,
-        covariance=getattr(fit, "cov_type", "nonrobust") if bse else "",
+def _bounded(entry: Entry, terms: Terms, n_new: float | None) -> Entry:
+    if (held := entry.held_out) is None:
+        return entry
+    bound = bounds(held.errors, held.sizes, terms, n_new)["heldout"].value
+    return replace(
+        entry, figures=entry.figures | {"bound": bound, "n_new": n_new or held.sizes.new}
     )
 
 
@@ -199,14 +141,71 @@ def _renamed(entry: Entry, label: Callable[[str], str]) -> Entry:
         part: {labels[name]: value for name, value in getattr(entry, part).items()}
         for part in ("coefs", "claims", "bse", "pvalues")
     }
-    return replace(entry, response=label(entry.response), **changes)
+    for part in "weights", "cluster":
+        if (columns := getattr(entry, part)) not in ("", "Yes"):
+            changes[part] = joined(", ", map(label, columns.split(", ")))
+    if entry.held_out:
+        loss, within, groups = entry.held_out.loss.partition(" within ")
+        named = ", ".join(map(label, groups.split(", "))) if within else ""
+        changes["held_out"] = replace(entry.held_out, loss=loss + within + named)
+    absorbed = tuple(joined(" × ", map(label, name.split("^"))) for name in entry.absorbed)
+    return replace(entry, response=label(entry.response), absorbed=absorbed, **changes)
+
+
+def _tested(lineup: Lineup, fits: Mapping[str, Any], benchmark: str) -> Lineup:
+    """The lineup with a test against the benchmark for each fit that has held-out errors."""
+    entries, theirs = dict(lineup.entries), lineup.entries[benchmark]
+    if theirs.held_out is None:
+        raise GaregError(
+            f"The benchmark {benchmark!r} has no held-out errors. Choose a result of gareg.fit or "
+            "gareg.assess, which also takes statsmodels results."
+        )
+    rows = _rows(benchmark, fits[benchmark])
+    for head, entry in lineup.entries.items():
+        if entry.held_out is None:
+            continue
+        own = _rows(head, fits[head])
+        if cause := _mismatch(own, rows, entry.held_out, theirs.held_out):
+            raise GaregError(f"Cannot test {head!r} against {benchmark!r}: {cause}.")
+        found = paired_difference(np.array([fits[head]._losses, fits[benchmark]._losses]), rows)
+        test = {"ege_diff": found.value, "ege_diff_se": found.se, "pvalue": found.pvalue}
+        # The rows are now known to match, though rounding may have given them another digest.
+        entries[head] = replace(entry, figures=entry.figures | test, rows_key=theirs.rows_key)
+    return replace(lineup, entries=entries, benchmark=benchmark, unit=unit_of(rows))
+
+
+def _rows(head: str, fit: Any) -> RowValues:
+    if fit._row_values is None:
+        raise GaregError(
+            f"A test needs each row's held-out loss, but {head!r} holds no rows: it was loaded "
+            "from a file, or made from a Dask DataFrame. Fit it again in memory, or leave out "
+            "benchmark."
+        )
+    return fit._row_values
+
+
+def _mismatch(rows: RowValues, other: RowValues, own: HeldOut, theirs: HeldOut) -> str:
+    """Why two models' losses cannot be paired, and the remedy; or nothing if they can."""
+    if cause := different_rows(rows, other):
+        return cause
+    if (own.loss, own.null) != (theirs.loss, theirs.null):
+        return (
+            f"their losses differ ({own.loss} and {theirs.loss}). Give each the same family and "
+            "absorb, or score both by gareg.assess with one loss"
+        )
+    if own.folds_key != theirs.folds_key:
+        return "they used different folds. Give each the same cv and seed"
+    if not np.array_equal(np.isnan(rows.held_out.loss(0)), np.isnan(other.held_out.loss(0))):
+        return "fixed effects left different rows unscored. Give each the same absorb"
+    return ""
 
 
 def _cautions(entries: dict[str, Entry]) -> list[str]:
     """The cautions on the bounds. Those that differ only in their figures are given once."""
     found: dict[str, tuple[str, list[str]]] = {}
     for head, entry in entries.items():
-        for caution in cautions(*entry.held_out) if entry.held_out else ():
+        held = entry.held_out
+        for caution in cautions(held.errors, held.sizes) if held else ():
             kind = "".join(filter(str.isalpha, caution))
             found.setdefault(kind, (caution, []))[1].append(head)
     return [

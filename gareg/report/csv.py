@@ -3,7 +3,7 @@
 import csv
 import io
 
-from gareg.report.page import printable
+from gareg.report.markup import printable
 from gareg.report.tables import Cell, Report
 
 

@@ -3,6 +3,7 @@
 from html import escape
 
 from gareg.report import page
+from gareg.report.markup import printable
 from gareg.report.tables import Cell, Fact, Report, Table
 
 # Selectors are doubled to outrank Jupyter's own rules for tables.
@@ -54,7 +55,7 @@ def render(report: Report) -> str:
 
 
 def _text(text: str) -> str:
-    return escape(page.printable(text))
+    return escape(printable(text))
 
 
 def _fact(fact: Fact, in_line: int) -> str:

@@ -1,61 +1,26 @@
-"""A report as LaTeX that needs only the booktabs package, and is all ASCII."""
+"""A report as LaTeX that needs only the booktabs package. Its escaped text is all ASCII."""
 
 import re
-import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
+from gareg.errors import GaregError
 from gareg.report import page
+from gareg.report.markup import Latex, escape
 from gareg.report.page import Panel, wrap
 from gareg.report.tables import Cell, Fact, Report
 
 _PAGE = 76  # Characters of small type on a line of the article class.
 _COLUMN = 15
 _LINES = 43  # A tabular cannot break across pages, so a longer one is continued in another.
-
-_GREEK = (
-    "alpha beta gamma delta varepsilon zeta eta theta iota kappa lambda mu nu xi mathit{o} pi rho "
-    "varsigma sigma tau upsilon varphi chi psi omega"
-)
-_MATH = dict(zip(map(chr, range(ord("α"), ord("ω") + 1)), _GREEK.split(), strict=True))
-_MATH |= {c.upper(): _MATH[c].removeprefix("var").title() for c in "γδθλξπσυφψω"}
-_MATH |= {"ϖ": "varpi", "µ": "mu", "×": "times", "·": "cdot", "±": "pm", "≤": "leq", "≥": "geq"}
-_MATH |= {"≠": "neq", "≈": "approx", "∞": "infty", "‖": "|", "→": "rightarrow"}
-_WORDS = {"\\": "textbackslash", "~": "textasciitilde", "^": "textasciicircum", "<": "textless"}
-_WORDS |= {">": "textgreater", "|": "textbar", "`": "textasciigrave", "…": "dots", "§": "S"}
-_WORDS |= {"ß": "ss", "æ": "ae", "Æ": "AE", "œ": "oe", "Œ": "OE", "ø": "o", "Ø": "O", "ł": "l"}
-_WORDS |= {"Ł": "L", "ı": "i", "£": "pounds", "€": "texteuro", "¥": "textyen", "°": "textdegree"}
-_SYMBOLS = (
-    {c: f"\\{c}" for c in "&%$#_{}"}
-    | {c: f"$\\{name}$" for c, name in _MATH.items()}
-    | {c: f"\\{name}{{}}" for c, name in _WORDS.items()}
-    | {c: f"$^{n}$" for n, c in enumerate("⁰¹²³⁴⁵⁶⁷⁸⁹")}
-    | {c: f"$_{n}$" for n, c in enumerate("₀₁₂₃₄₅₆₇₈₉")}
-    | {'"': r"\texttt{\char34}", "−": "$-$", "–": "--", "—": "---", "‘": "`", "’": "'"}
-    | {"“": "``", "”": "''"}
-)
-_ACCENTS = dict(
-    zip(
-        "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0323\u0327",
-        "`'^~=u.\"rHvdc",
-        strict=True,
-    )
-)
-
-
-def escape(text: str) -> str:
-    """`text` as pdflatex will print it. A character that its fonts lack shows as [U+4E2D]."""
-    text = unicodedata.normalize("NFC", page.printable(text)).replace("--", "-\0-")
-    return "".join(map(_character, text)).replace("\0", "{}")
-
-
-def _character(c: str) -> str:
-    if c in _SYMBOLS or c.isascii():
-        return _SYMBOLS.get(c, c)
-    letter, *marks = list(unicodedata.normalize("NFD", c))
-    if not (letter.isascii() and letter.isalpha() and set(marks) <= _ACCENTS.keys()):
-        return f"[U+{ord(c):04X}]"
-    for mark in marks:
-        letter = f"\\{_ACCENTS[mark]}{{{letter}}}"
-    return letter
+_PAPER_LINES = 56  # The same in the smaller type that a paper's table may take.
+_WIDTHS = {".": 0.556, ",": 0.556, "(": 0.778, ")": 0.778, "*": 0.87, "-": 1.556}
+_SIZES = ("small", "footnotesize", "scriptsize")
+# Box 0 shrinks to the line, through graphicx if it is loaded, and otherwise as pdfTeX does it.
+_SHRINK = r"""\ifdim\wd0>\linewidth\ifdefined\resizebox\sbox0{\resizebox{\linewidth}{!}{\box0}}%
+\else\ifdefined\pdfsave\edef\by{\csname strip@pt\endcsname\dimexpr1pt*\linewidth/\wd0\relax}%
+\sbox0{\vrule height\by\ht0 depth\by\dp0 width0pt\pdfsave\pdfsetmatrix{\by\space0 0 \by}%
+\smash{\rlap{\copy0}}\pdfrestore\kern\linewidth}\fi\fi\fi"""
 
 
 def render(report: Report) -> str:
@@ -71,11 +36,76 @@ def render(report: Report) -> str:
         end = "" if columns.endswith("}") else "@{}"
         out.append(rf"\begin{{tabular*}}{{\linewidth}}{{@{{\extracolsep{{\fill}}}}{columns}{end}}}")
         out += [*body, r"\end{tabular*}\par\smallskip"]
-    out += [
+    return "\n".join([*out, *_notes(report), r"\endgroup", ""])
+
+
+def for_paper(report: Report, caption: str | None, label: str | None) -> str:
+    """A report of one table, with all its columns in one tabular. A caption or label floats it."""
+    heading = _heading(caption, label)
+    (block,) = page.blocks(replace(report.tables[0], wide=True), 0)
+    columns = map(_centred, zip(*(row.cells for row in block.table.rows), strict=True))
+    heads = [list(map(escape, line)) for line in block.heads]
+    parts = _parts(block, heads, zip(*columns, strict=True), _PAPER_LINES)
+    out = [r"% Needs \usepackage{booktabs}."]
+    for number, body in enumerate(parts, 1):
+        fitted = _fitted(
+            "l" + "c" * len(block.widths), body, _notes(report) if number == len(parts) else []
+        )
+        if heading:
+            top = heading if number == 1 else [r"Table \thetable, continued\par"]
+            fitted = [
+                r"\begin{table}[!htbp]\centering",
+                *top,
+                r"\smallskip",
+                *fitted,
+                r"\end{table}",
+            ]
+        out += fitted
+    return "\n".join([*out, ""])
+
+
+def _heading(caption: str | None, label: str | None) -> list[str]:
+    if label is not None and not re.fullmatch(r"[\w:./+ -]+", str(label), re.ASCII):
+        raise GaregError(
+            f'label is a key for \\ref, such as "tab:wages", not {label!r:.60}. Use letters, '
+            "digits and : . / + - _."
+        )
+    if caption is None and label is None:
+        return []
+    key = "" if label is None else rf"\label{{{label}}}"
+    return [rf"\caption{{{escape('' if caption is None else str(caption))}}}{key}"]
+
+
+def _fitted(columns: str, body: list[str], notes: list[str]) -> list[str]:
+    """A tabular in the largest type that fits the line, whose width only LaTeX knows."""
+    first, *smaller = _SIZES[(len(body) > 40) + (len(body) > 48) :]
+    return [
+        r"\par\begingroup\centering",
+        rf"\def\garegtable{{\setlength{{\tabcolsep}}{{0.5em}}\begin{{tabular}}{{@{{}}{columns}@{{}}}}",
+        *body,
+        r"\bottomrule",
+        r"\end{tabular}}",
+        rf"\sbox0{{\{first}\garegtable}}",
+        *(rf"\ifdim\wd0>\linewidth\sbox0{{\{size}\garegtable}}\fi" for size in smaller),
+        _SHRINK,
+        r"\begin{minipage}{\wd0}\usebox0\par\smallskip",
+        *notes,
+        r"\end{minipage}\par\endgroup",
+    ]
+
+
+def _notes(report: Report) -> list[str]:
+    return [
         rf"{{\footnotesize\raggedright\hangindent=1.5em [{number}] {_prose(note)}\par}}"
         for number, note in enumerate(report.notes, 1)
     ]
-    return "\n".join([*out, r"\endgroup", ""])
+
+
+def _lines(text: str, room: int, indent: int = 0) -> list[str]:
+    """`text` in escaped lines. Code cannot be cut, so it stays on one."""
+    return [
+        escape(line) for line in ([text] if isinstance(text, Latex) else wrap(text, room, indent))
+    ]
 
 
 def _prose(text: str) -> str:
@@ -102,8 +132,8 @@ def _facts(lines: list[tuple[Fact, ...]]) -> tuple[str, list[str]]:
             left, right = (_number(c) if c.value is not None else escape(c.text) for _, c in line)
             body.append(_row(labels[0], left, labels[1], right))
             continue
-        for text in wrap(line[0][1].text, _PAGE - 22):
-            body.append(_row(labels[0], rf"\multicolumn{{3}}{{l@{{}}}}{{{escape(text)}}}"))
+        for text in _lines(line[0][1].text, _PAGE - 22):
+            body.append(_row(labels[0], rf"\multicolumn{{3}}{{l@{{}}}}{{{text}}}"))
             labels[0] = ""
     return "lllr", body
 
@@ -114,14 +144,18 @@ def _number(cell: Cell) -> str:
 
 
 def _extent(tail: str) -> float:
-    """About how many digits wide the end of a number is when typeset."""
+    """About how many digits wide a part of a number is when typeset."""
     if power := re.search(r"e\+?(-?)0*(\d+)", tail):
         return _extent(tail.replace(power[0], "")) + 3.7 + 1.3 * len(power[1]) + 0.8 * len(power[2])
-    return sum({".": 0.556, ")": 0.778, "*": 0.87}.get(c, 1.0) for c in tail)
+    return sum(_WIDTHS.get(c, 1.0) for c in tail)
+
+
+def _space(digits: float) -> str:
+    return rf"\hspace*{{{digits / 2:.2f}em}}" if digits > 0.02 else ""
 
 
 def _padded(text: str, digits: float) -> str:
-    return text + (rf"\hspace*{{{digits / 2:.2f}em}}" if text and digits > 0.02 else "")
+    return text and text + _space(digits)
 
 
 def _cell(cell: Cell, column: tuple[float, float]) -> str:
@@ -132,28 +166,47 @@ def _cell(cell: Cell, column: tuple[float, float]) -> str:
 
 
 def _block(block: Panel) -> list[tuple[str, list[str]]]:
-    table, blank = block.table, [""] * len(block.widths)
-    tails = page.tails(table, _extent)
-    *above, last = (list(map(_cell, map(Cell, line), tails)) for line in block.heads)
-    columns = "l" + "r" * len(blank)
-    if len(blank) <= 2:  # Set at the right in equal widths, so that such tables line up.
+    """The columns and the lines of each tabular that fills the line."""
+    tails, columns = page.tails(block.table, _extent), "l" + "r" * len(block.widths)
+    heads = [list(map(_cell, map(Cell, line), tails)) for line in block.heads]
+    if len(tails) <= 2:  # Set at the right in equal widths, so that such tables line up.
         columns = r"lr@{\extracolsep{0pt}}" + columns[2:]
-        last = [
-            rf"\makebox[{n / 2}em][r]{{{text}}}" for n, text in zip(block.widths, last, strict=True)
+        heads[-1] = [
+            rf"\makebox[{n / 2}em][r]{{{text}}}"
+            for n, text in zip(block.widths, heads[-1], strict=True)
         ]
-    *title, title_end = map(escape, wrap(table.title, block.label_width))
+    cells = [list(map(_cell, row.cells, tails)) for row in block.table.rows]
+    return [(columns, part) for part in _parts(block, heads, cells, _LINES)]
+
+
+def _centred(cells: Sequence[Cell]) -> list[str]:
+    """A centred column's cells, with each number padded on one side to line up its point."""
+    sides = [tuple(map(_extent, page.at_point(c))) if c.decimal else (0.0, 0.0) for c in cells]
+    offset = max(tail for _, tail in sides) - max(whole for whole, _ in sides)
+    texts = []
+    for cell, (whole, tail) in zip(cells, sides, strict=True):
+        shift = offset - tail + whole
+        number = _padded(_space(-shift) + _number(cell), shift)
+        texts.append(number if cell.decimal else escape(cell.text))
+    return texts
+
+
+def _parts(
+    block: Panel, heads: list[list[str]], cells: Iterable[Sequence[str]], most: int
+) -> list[list[str]]:
+    """The lines of a table, in parts of about `most`. A row without a label stays with its own."""
+    table, blank = block.table, [""] * len(block.widths)
+    *title, title_end = _lines(table.title, block.label_width)
     head = [r"\toprule", *(_row(line, *blank) for line in title)]
-    head += [*(_row("", *line) for line in above), _row(title_end, *last), r"\midrule"]
+    head += [*(_row("", *line) for line in heads[:-1]), _row(title_end, *heads[-1]), r"\midrule"]
     parts, body = [], list(head)
-    for row in table.rows:
-        if len(body) - len(head) >= _LINES and row.label:
+    for row, texts in zip(table.rows, cells, strict=True):
+        if len(body) - len(head) >= most and row.label:
             parts.append(body)
             body = list(head)
-        first, *rest = map(escape, wrap(row.label, block.label_width, 2))
-        *starts, end = first, *(rf"\quad {line}" for line in rest)
-        body += [r"\midrule"] * (row.ruled and body != head) + [
-            _row(line, *blank) for line in starts
-        ]
-        body.append(_row(end, *map(_cell, row.cells, tails)))
+        first, *rest = _lines(row.label, block.label_width, 2)
+        *starts, end = re.sub("^  ", r"\\quad ", first), *(rf"\quad {line}" for line in rest)
+        body += [r"\midrule"] * (row.ruled and body != head)
+        body += [*(_row(line, *blank) for line in starts), _row(end, *texts)]
     body += [_across(len(blank) + 1, "l", f"({remark.text})") for remark in table.footer]
-    return [(columns, part) for part in (*parts, body)]
+    return [*parts, body]

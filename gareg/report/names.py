@@ -1,10 +1,12 @@
-"""The user's own labels for terms, and the cut of a long table."""
+"""What terms and losses are called, and the cut of a long table."""
 
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
+from functools import reduce
 
 from gareg.errors import GaregError
+from gareg.families import Family, Quantile
 from gareg.support.checks import check_count
 
 Rename = Mapping[str, str] | Callable[[str], str] | None
@@ -30,8 +32,13 @@ def _mapped(name: str, labels: Mapping[str, str]) -> str:
     for part in factors(name):
         ends = [len(part), *(bracket.start() for bracket in re.finditer(r"\[", part))]
         end = next((end for end in ends if part[:end] in labels), None)
-        parts.append(part if end is None else f"{labels[part[:end]]}{part[end:]}")
-    return ":".join(parts)
+        parts.append(part if end is None else str(labels[part[:end]]) + part[end:])
+    return joined(":", parts)
+
+
+def joined(separator: str, labels: Iterable[str]) -> str:
+    """As `str.join`, which would lose the code of a `Latex` label."""
+    return reduce(lambda left, right: left + separator + right, labels)
 
 
 def factors(name: str) -> list[str]:
@@ -54,6 +61,14 @@ def distinct(names: Iterable[str], label: Callable[[str], str]) -> list[str]:
         ((twice, _),) = Counter(labels).most_common(1)
         raise GaregError(f"rename gives two terms the label {twice!r:.60}. Give each its own.")
     return labels
+
+
+def loss_name(family: Family) -> str:
+    """A name that two families share only if their errors compare, as a logit's and a probit's."""
+    if isinstance(family, Quantile):
+        return f"check loss at {family.tau:g}"
+    kind = "binomial " if family.binary else "Poisson " if family.counts else ""
+    return kind + family.loss_name
 
 
 def row_limit(max_rows: object) -> int | None:

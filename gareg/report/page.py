@@ -6,9 +6,11 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import zip_longest
 from typing import TypeVar
 
-from gareg.report.tables import Cell, Fact, Report, Table
+from gareg.report.markup import Latex, printable
+from gareg.report.tables import Cell, Fact, Report, Row, Table
 
 T = TypeVar("T", int, float)
 GAP = 2
@@ -16,17 +18,10 @@ LEFT, RIGHT = 41, 34
 """The room for a fact in each of the two columns."""
 
 _LEAST_LABEL, _NARROWEST_LABEL = 24, 9
-_WIDEST_HEAD = 16
+_NARROW, _WIDEST_HEAD, WIDEST_WORD = 11, 16, 32
 _WHOLE_PART = re.compile(r"[(<]?-?[\d,]*")
 # Where a line may end, best first: between factors, words, parts of a word, and characters.
 _BREAKS = tuple(map(re.compile, ["(?<=:)(?! )", "(?<= )(?<!− )(?![ −])", r"(?<=[_(,])|(?=\[)", ""]))
-
-
-def printable(text: str) -> str:
-    """Spell out control characters, such as a line break in a column's name."""
-    if text.isprintable():
-        return text
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
 def width(text: str) -> int:
@@ -102,13 +97,15 @@ class Panel:
 
 def blocks(table: Table, page: int, usual: int = 0) -> list[Panel]:
     """Cut a table into blocks `page` wide, whose columns are `usual` wide if there is room."""
+    table = replace(table, rows=tuple(line for row in table.rows for line in _folded(row)))
     texts, heads, widths = aligned(table), [], []
     for j, name in enumerate(table.columns):
         cells = max((width(row[j]) for row in texts), default=0)
-        word = max(map(width, printable(name).split(" ")))
-        heads.append(wrap(name, max(cells, min(word, _WIDEST_HEAD), 11)))
+        heads.append(_stacked(name, cells))
         widths.append(max(cells, *map(width, heads[-1])) + GAP)
     labels = max(width(printable(text)) for text in (table.title, *(r.label for r in table.rows)))
+    if table.wide:
+        page = max(page, sum(widths) + min(labels, WIDEST_WORD))
     starts = [0]
     for j in range(1, 1 if table.whole_rows else len(widths)):
         if sum(widths[starts[-1] : j + 1]) > page - min(labels, _LEAST_LABEL):
@@ -133,6 +130,25 @@ def blocks(table: Table, page: int, usual: int = 0) -> list[Panel]:
             )
         )
     return found
+
+
+def _stacked(text: str, room: int = 0) -> list[str]:
+    """The lines of some words in a column. It widens for a word, and less so for a term."""
+    if isinstance(text, Latex):
+        return [printable(text)]
+    term = min(max(map(width, printable(text).split(" "))), _WIDEST_HEAD)
+    word = min(max(map(width, re.split(r"[\W_]", text))), WIDEST_WORD)
+    return wrap(text, max(room, term, word, _NARROW))
+
+
+def _folded(row: Row) -> list[Row]:
+    """A row whose cells of words continue on further rows, so that its columns stay narrow."""
+    columns = [
+        [cell] if cell.value is not None else list(map(Cell, _stacked(cell.text)))
+        for cell in row.cells
+    ]
+    first, *more = zip_longest(*columns, fillvalue=Cell())
+    return [replace(row, cells=first), *(Row("", cells) for cells in more)]
 
 
 def _level(heads: Sequence[list[str]]) -> list[list[str]]:

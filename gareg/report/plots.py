@@ -14,8 +14,8 @@ from gareg.errors import GaregError
 from gareg.generalization.bounds import Terms, bounds
 from gareg.report.fit import shown_fits
 from gareg.report.generalization import ERRORS, bound_labels, new_units
+from gareg.report.markup import printable
 from gareg.report.names import factors
-from gareg.report.page import printable
 from gareg.report.tables import Sheet, percent
 from gareg.results.records import Record
 from gareg.results.rows import RowValues

@@ -55,7 +55,8 @@ def cut(number: int, what: str) -> tuple[Remark, ...]:
 class Table:
     """Rows under a heading. The `title` stands above the labels.
 
-    With `whole_rows`, the labels make way so that no row is split across two panels.
+    With `whole_rows`, the labels make way so that no row is split across two panels. For a `wide`
+    table the page itself widens instead.
     """
 
     title: str
@@ -63,6 +64,7 @@ class Table:
     rows: tuple[Row, ...]
     footer: tuple[Remark, ...] = ()
     whole_rows: bool = False
+    wide: bool = False
 
 
 @dataclass(frozen=True)
@@ -78,7 +80,7 @@ class Report:
 
 def count(value: float) -> Cell:
     """A whole number."""
-    return Cell(f"{value:,.0f}", int(value))
+    return Cell("∞") if value == math.inf else Cell(f"{value:,.0f}", int(value))
 
 
 def percent(level: float) -> str:
@@ -90,11 +92,14 @@ class Sheet:
     """Makes the cells of one report, and collects the notes that they call for."""
 
     digits: int
+    decimals: int | None = None
     notes: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         if check_count("digits", self.digits) > 17:
             raise GaregError(f"digits must be at most 17, which is exact, not {self.digits}.")
+        if self.decimals is not None and check_count("decimals", self.decimals, 0) > 17:
+            raise GaregError(f"decimals must be at most 17, not {self.decimals}.")
 
     def note(self, text: str) -> str:
         """Add a note once, and return the mark that refers to it."""
@@ -106,12 +111,14 @@ class Sheet:
         return Cell(f"none {self.note(reason)}")
 
     def number(self, value: float) -> Cell:
-        """`digits` significant digits, so that the units of the data do not matter."""
+        """`decimals`, or else `digits` significant digits, for which the units do not matter."""
         value = float(value)
         if not math.isfinite(value):
             return self.absent("This value is undefined, or too large to represent.")
         if value == 0.0:
             return Cell("0", 0.0)
+        if self.decimals is not None:
+            return Cell(f"{value:z,.{self.decimals}f}", value)
         scientific = f"{value:.{self.digits - 1}e}"
         power = int(scientific.partition("e")[2])  # After rounding: 9.99996 has that of 10.
         if -4 <= power < 6:
@@ -122,4 +129,5 @@ class Sheet:
         """`digits` decimals, or `fewer` than that, for a number without units such as R²."""
         if not abs(value) < 1000.0:
             return self.number(value)
-        return Cell(f"{value:z.{max(self.digits - fewer, 1)}f}", float(value))
+        places = max(self.digits - fewer, 1) if self.decimals is None else max(self.decimals, 2)
+        return Cell(f"{value:z.{places}f}", float(value))

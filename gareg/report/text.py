@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from gareg.report import page
-from gareg.report.page import Panel, printable, width, wrap
+from gareg.report.markup import printable
+from gareg.report.page import Panel, width, wrap
 from gareg.report.tables import Fact, Report
 
 PAGE = 78
@@ -12,11 +13,13 @@ _COLUMN = 13
 
 def render(report: Report) -> str:
     parts = [[line for facts in page.fact_lines(report) for line in _facts(facts)]]
-    parts += [_block(b) for table in report.tables for b in page.blocks(table, PAGE, _COLUMN)]
+    panels = [panel for table in report.tables for panel in page.blocks(table, PAGE, _COLUMN)]
+    parts += map(_block, panels)
+    rule = "=" * max([PAGE, *(panel.label_width + sum(panel.widths) for panel in panels)])
     lines = [" " * ((PAGE - width(line)) // 2) + line for line in wrap(report.title, PAGE) if line]
     for part in filter(None, parts):
-        lines += ["=" * PAGE, *part]
-    lines.append("=" * PAGE)
+        lines += [rule, *part]
+    lines.append(rule)
     for number, note in enumerate(report.notes, 1):
         lines += _hanging(f"[{number}] ", note)
     return "\n".join(line.rstrip() for line in lines)
@@ -42,8 +45,8 @@ def _facts(facts: tuple[Fact, ...]) -> list[str]:
 
 
 def _block(block: Panel) -> list[str]:
-    table, rule, texts = block.table, "-" * PAGE, page.aligned(block.table)
-    insets = []
+    table, texts = block.table, page.aligned(block.table)
+    rule, insets = "-" * (block.label_width + sum(block.widths)), []
     for j, (_, inset) in enumerate(page.tails(table, len)):
         words = [
             *block.heads,
@@ -71,5 +74,5 @@ def _block(block: Panel) -> list[str]:
         cells = [
             t if c.decimal else t + i for t, c, i in zip(padded, row.cells, insets, strict=True)
         ]
-        lines += [rule] * row.ruled + [*above, line(last, cells)]
+        lines += [rule] * (row.ruled and lines[-1] != rule) + [*above, line(last, cells)]
     return lines + [text for remark in table.footer for text in wrap(str(remark), PAGE)]
