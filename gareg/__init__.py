@@ -1,5 +1,8 @@
 """Penalized regression from a formula, with honest out-of-sample errors and bounds."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from gareg import simulate
 from gareg.api.assess import assess
 from gareg.api.compare import Comparison, compare
@@ -56,3 +59,12 @@ __all__ = [
     "show_progress",
     "simulate",
 ]
+
+if TYPE_CHECKING:
+    from gareg import sklearn as sklearn
+else:
+
+    def __getattr__(name: str) -> object:
+        if name == "sklearn":  # On first use, since scikit-learn is optional and slow to import.
+            return import_module("gareg.sklearn")
+        raise AttributeError(f"module 'gareg' has no attribute {name!r}")

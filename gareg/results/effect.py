@@ -13,24 +13,25 @@ from scipy.special import chdtrc
 from gareg.effects import inference, weak_sets
 from gareg.errors import GaregError
 from gareg.formula import linear_constraints
-from gareg.report import html
+from gareg.report import html, plots
 from gareg.report.effect import Inference, effect_report
-from gareg.report.names import Rename
-from gareg.report.tables import Report
+from gareg.report.names import Rename, renamer
+from gareg.report.tables import Report, percent
 from gareg.results import storage
 from gareg.results.effect_records import EffectRecord, NullScores
-from gareg.results.tabulated import Tabulated
+from gareg.results.tabulated import TabulatedEffects
 from gareg.support.arrays import Floats
 from gareg.support.checks import check_number, lookup
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from statsmodels.stats.contrast import ContrastResults
 
     from gareg.report.summary import Summary
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class EffectResults(Tabulated):
+class EffectResults(TabulatedEffects):
     """Treatment effects with standard errors that allow for the selection of controls.
 
     Tests and intervals use a t law on `df` degrees of freedom. If the instruments are weak, they
@@ -225,6 +226,32 @@ class EffectResults(Tabulated):
         from gareg.report.summary import Summary
 
         return Summary(self._report(level, digits, rename, max_rows))
+
+    def plot(
+        self,
+        ax: Axes | None = None,
+        *,
+        level: float = 0.95,
+        joint: bool = False,
+        rename: Rename = None,
+    ) -> Axes:
+        """Draw the effects with their intervals, as an event study where they are periods.
+
+        With `joint`, the band that holds for all effects at once is drawn too.
+
+        Examples
+        --------
+        >>> import gareg, statsmodels.api as sm
+        >>> from matplotlib.figure import Figure
+        >>> data = sm.datasets.statecrime.load_pandas().data
+        >>> gareg.effect("murder ~ urban", data, "poverty").plot(Figure().subplots()).get_xlabel()
+        'Effect on murder'
+        """
+        alpha = 1.0 - check_number("level", level, 0, 1)
+        bands = {f"{percent(level)} interval": self._sets(alpha, joint=False)}
+        if joint:
+            bands[f"{percent(level)} joint band"] = self._sets(alpha, joint=True)
+        return plots.plot_effects(self.record, bands, renamer(rename), ax)
 
     def save(self, path: storage.PathLike) -> None:
         """Write the results to one JSON file that `gareg.load` restores."""

@@ -248,7 +248,7 @@ class Results(LinearIndex):
         kind: str = "cv",
         ax: Axes | None = None,
         *,
-        level: float = 0.95,
+        level: float | None = None,
         rename: Rename = None,
     ) -> Axes:
         """Draw one plot on `ax`, or on a new figure, and return its Axes.
@@ -261,7 +261,9 @@ class Results(LinearIndex):
             response, the held-out probabilities' calibration and ROC curve. Under rolling origins,
             the outcomes and forecasts against time.
         ax : matplotlib Axes, optional
-        level, rename
+        level : float, optional
+            That of the bounds, by default 0.95, or of the forecast's interval, by default 0.9.
+        rename
             As in `summary`.
 
         Examples
@@ -277,7 +279,7 @@ class Results(LinearIndex):
             self._fitted.rows,
             self._fitted.fitted,
             self.forecast,
-            Terms.of(level),
+            level,
             renamer(rename),
         )
         return plots.plot(subject, kind, ax)
