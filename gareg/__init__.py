@@ -1,5 +1,8 @@
 """Penalized regression from a formula, with honest out-of-sample errors and bounds."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from gareg import simulate
 from gareg.api.assess import assess
 from gareg.api.compare import Comparison, compare
@@ -15,6 +18,7 @@ from gareg.penalties.bridge import Bridge
 from gareg.penalties.folded import MCP, SCAD
 from gareg.penalties.group import Group
 from gareg.penalties.lasso import ConstrainedLasso, ElasticNet, Lasso
+from gareg.report.markup import Latex
 from gareg.results.assessment import Assessment
 from gareg.results.effect import EffectResults
 from gareg.results.fit import Results
@@ -40,6 +44,7 @@ __all__ = [
     "Holdout",
     "KFold",
     "Lasso",
+    "Latex",
     "OptimalK",
     "Plugin",
     "Quantile",
@@ -54,3 +59,12 @@ __all__ = [
     "show_progress",
     "simulate",
 ]
+
+if TYPE_CHECKING:
+    from gareg import sklearn as sklearn
+else:
+
+    def __getattr__(name: str) -> object:
+        if name == "sklearn":  # On first use, since scikit-learn is optional and slow to import.
+            return import_module("gareg.sklearn")
+        raise AttributeError(f"module 'gareg' has no attribute {name!r}")
