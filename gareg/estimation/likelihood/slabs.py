@@ -57,10 +57,8 @@ class Slab:
 
     def in_single(self) -> Slab:
         """A copy in single precision, which holds on to none of this one's memory."""
-        x, y, offset, dummies = (
-            None if part is None else part.astype(np.float32)
-            for part in (self.x, self.y, self.offset, self.dummies)
-        )
+        parts: tuple[Any, ...] = self.x, self.y, self.offset, self.dummies
+        x, y, offset, dummies = (p if p is None else p.astype(np.float32) for p in parts)
         chunk = replace(self.chunk, rows=Rows(y[:, None], self.weights))
         return replace(self, x=x, y=y, offset=offset, dummies=dummies, chunk=chunk)
 
