@@ -57,8 +57,7 @@ class Slab:
 
     def in_single(self) -> Slab:
         """A copy in single precision, which holds on to none of this one's memory."""
-        parts: tuple[Any, ...] = self.x, self.y, self.offset, self.dummies
-        x, y, offset, dummies = (p if p is None else p.astype(np.float32) for p in parts)
+        x, y, offset, dummies = map(_single, (self.x, self.y, self.offset, self.dummies))
         chunk = replace(self.chunk, rows=Rows(y[:, None], self.weights))
         return replace(self, x=x, y=y, offset=offset, dummies=dummies, chunk=chunk)
 
@@ -107,6 +106,10 @@ class Slab:
         )
         place = np.argsort(np.concatenate([self.dense, self.sparse]))[columns]
         return whole.take(place, 0).take(place, 1)
+
+
+def _single(values: Any) -> Any:
+    return None if values is None else values.astype(np.float32)
 
 
 def _shifted(x: Floats, shift: Floats, y_scale: float) -> tuple[Floats, Floats]:
