@@ -61,6 +61,10 @@ class WarmStart(ABC):
         """Hear which point of the grid comes next for each lane. Return whether that matters."""
         return True
 
+    def linearize(self, coefs: Floats, lams: Floats) -> Floats:
+        """Replace a concave penalty by its tangent at `coefs`. Return the change in each lane."""
+        return np.zeros(len(coefs))
+
 
 class Weighted(WarmStart):
     """``Σ w_j·|b_j| + ridge·Σ b_j²``."""
@@ -119,8 +123,21 @@ class Folded(Weighted):
     def __init__(self, weights: Floats, start: float, stop: float) -> None:
         super().__init__(weights)
         self._ends = start, stop
+        self._tangent: Floats | None = None
+
+    def linearize(self, coefs: Floats, lams: Floats) -> Floats:
+        (start, stop), before = self._ends, self._tangent
+        slopes = (stop - 2.0 * np.abs(coefs) / lams[:, None]) / (stop - start)
+        self._tangent = slopes.clip(LEAST_WEIGHT, 1.0)
+        if before is None or before.shape != coefs.shape:
+            return np.full(len(coefs), np.inf)
+        return lams / 2.0 * np.abs((self._tangent - before) * coefs).sum(axis=1)
 
     def solve(self, lanes: Ints, targets: Floats, lams: Floats) -> None:
+        if self._tangent is not None:
+            self._weights = self._tangent
+            super().solve(lanes, targets, lams)
+            return
         size, state = targets.shape[1], (self._factors, self._actives, self._sizes, self._states)
         work = np.empty((2, size, size)), np.empty(size, np.intp)
         self.converged &= resume_folded(

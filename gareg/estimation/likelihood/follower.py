@@ -83,7 +83,6 @@ class Follower:
 
     def advance(self, lams: Floats, *, careful: bool = False) -> None:
         """Move every lane to the optimum for its λ; if `careful`, by Newton steps alone."""
-        careful |= not self._objective.chord
         start = self._predicted(lams)
         while True:
             checkpoint()
@@ -91,18 +90,25 @@ class Follower:
                 self._renew(lams, careful)
             assert self._model is not None
             model = self._model
-            theta, near, failed = (model.gather(self.theta), None, self._every)
-            if not careful:
-                theta, near, failed = self._chord(model, lams, *map(model.gather, start))
-            if len(failed):
-                theta[failed] = model.gather(self.theta)[failed]
-                theta, near = self._newton(model, failed, lams, theta), None
+            theta, near = self._solve(model, lams, start, careful)
             self.theta = model.spread(theta, self.theta.shape[1])
             self._remember(model, near)
             if not self._lacks_columns(lams):
                 return
             start = self._history[-1]
             self._history = [start]
+
+    def _solve(
+        self, model: Model, lams: Floats, start: tuple[Floats, Floats], careful: bool
+    ) -> tuple[Floats, Floats | None]:
+        """The optimum on the model's columns; and a point near it whose pulls the model holds."""
+        if careful:
+            return self._newton(model, self._every, lams, model.gather(self.theta)), None
+        theta, near, failed = self._chord(model, lams, *map(model.gather, start))
+        if not len(failed):
+            return theta, near
+        theta[failed] = model.gather(self.theta)[failed]
+        return self._newton(model, failed, lams, theta), None
 
     def _whole_pulls(self, theta: Floats) -> Floats:
         scales = self._lanes.scales
@@ -233,10 +239,8 @@ class Follower:
             settled = (
                 np.abs(misses).max(axis=1, initial=0.0) <= self._tolerances(lams, theta)[going]
             )
-            if self._objective.chord:
-                settled |= ~lanes.exact[going] & (
-                    np.linalg.norm(steps[going], axis=1) <= lanes.precision
-                )
+            short = np.linalg.norm(steps[going], axis=1) <= lanes.precision
+            settled |= short & ~lanes.exact[going]
             if settled.all():
                 break
             # The penalty is no higher along the step than its slope at the end allows.
@@ -253,21 +257,16 @@ class Follower:
     ) -> Expansion:
         """Move θ along the steps, halving those along which the loss falls by less than `fall`."""
         start, lengths, short = theta.copy(), np.ones(len(going)), np.arange(len(going))
-        hopeful = self._objective.chord  # Then the full step mostly holds, and one pass does.
         for attempt in range(60):
             lanes = going[short]
             theta[lanes] = start[lanes] + lengths[short, None] * steps[lanes]
-            found = model.expand(lanes, theta, values=True, hessians=hopeful and not attempt)
+            found = model.expand(lanes, theta, values=True, hessians=not attempt)
             ceiling = values[short] * (1.0 + 1e-13) + 1e-15 - lengths[short] * fall[short]
             short = short[~(found.values <= ceiling)]
             if not len(short):
                 break
             lengths[short] /= 2.0
-        return (
-            found
-            if hopeful and not attempt
-            else model.expand(going, theta, values=True, hessians=True)
-        )
+        return model.expand(going, theta, values=True, hessians=True) if attempt else found
 
 
 def _secant(miss: Floats, before: Floats, moved: Floats) -> Floats:

@@ -48,7 +48,8 @@ class Model:
         values[self._rows, self.places] = theta
         return values
 
-    def _coefs(self, lanes: Ints, theta: Floats) -> Floats:
+    def coefs(self, lanes: Ints, theta: Floats) -> Floats:
+        """These lanes' θ as coefficients of the objective's columns."""
         coefs = np.zeros((len(lanes), self._width))
         coefs[self._rows[: len(lanes)], self._at[lanes]] = (theta * self._scales)[lanes]
         return coefs
@@ -59,7 +60,7 @@ class Model:
         """The loss of these lanes about θ. `theta` covers all lanes, the result only these."""
         at, scales = self._at[lanes], self._scales[lanes]
         found = self.objective.expand(
-            lanes, self._coefs(lanes, theta), values=values, members=at if hessians else None
+            lanes, self.coefs(lanes, theta), values=values, members=at if hessians else None
         )
         self.whole_pulls[lanes] = found.pulls
         return Expansion(
@@ -71,7 +72,7 @@ class Model:
         if self.objective.rough is self.objective.slabs:
             return self.expand(lanes, theta).pulls
         if len(rough := lanes[~exact[lanes]]):
-            self.whole_pulls[rough] = self.objective.rough_pulls(rough, self._coefs(rough, theta))
+            self.whole_pulls[rough] = self.objective.rough_pulls(rough, self.coefs(rough, theta))
         if len(rough) < len(lanes):
             self.expand(lanes[exact[lanes]], theta)
         return self.whole_pulls[lanes[:, None], self._at[lanes]] * self._scales[lanes]
@@ -80,8 +81,8 @@ class Model:
         """Every lane's Hessian: its own, or with the curvature of the lane that leads it."""
         every = self._rows[:, 0]
         if leads is None:
-            return self.objective.rough_hessians(every, self._coefs(every, theta), self._at)
-        return self.objective.shared_hessians(leads, self._coefs(every, theta), self._at[0])
+            return self.objective.rough_hessians(every, self.coefs(every, theta), self._at)
+        return self.objective.shared_hessians(leads, self.coefs(every, theta), self._at[0])
 
     def restart(self, lanes: Ints, hessians: Floats, theta: Floats) -> None:
         """Take on new Hessians for these lanes, which are overwritten, and start them from θ."""

@@ -35,9 +35,6 @@ class Expansion:
 class Objective:
     """`shares` holds, for each lane and block, the factor on a row's weight in the lane's mean."""
 
-    chord = True
-    """Whether a Hessian changes slowly enough to serve for several steps."""
-
     def __init__(self, slabs: Slabs, family: Family, shares: Floats) -> None:
         self.slabs, self.family, self.shares = slabs, family, shares
         self.rough = slabs
@@ -153,41 +150,3 @@ def _cell_grams(
         found = np.array([slab.gram(weights[rows], members, rows) for weights in curvatures])
         grams = add_by_key(grams, {own[start]: found})
     return grams
-
-
-class SmoothedQuantile(Objective):
-    """The check loss, with |r| replaced by ``sqrt(r² + h²)``, which adds at most h/2 to it.
-
-    Plain Newton steps would overshoot every residual that changes sign. So the Hessian is that
-    of the primal-dual method of Chan, Golub and Mulet, which remembers each residual's sign.
-    """
-
-    chord = False
-
-    def __init__(self, slabs: Slabs, family: Any, shares: Floats, width: float) -> None:
-        super().__init__(slabs, family, shares)
-        self._width, self._tilt = width, 2.0 * family.tau - 1.0
-        # For each slab: the residuals at the last Hessians, and the signs' values and slopes there.
-        self._last = {id(slab.y): np.zeros((3, len(shares), len(slab.y))) for slab in slabs.kept}
-
-    def expand(
-        self, lanes: Ints, coefs: Floats, *, values: bool = False, members: Ints | None = None
-    ) -> Expansion:
-        return self.slabs.scan(partial(self._expand, lanes, coefs, members))
-
-    def _expand(self, lanes: Ints, coefs: Floats, members: Ints | None, slab: Slab) -> Expansion:
-        residuals, weights = (
-            slab.y - slab.index(coefs),
-            lane_weights(self.shares[lanes], slab) / 4.0,
-        )
-        sizes = np.sqrt(residuals * residuals + self._width**2)
-        signs, hessians = residuals / sizes, 0.0
-        if members is not None:
-            last = self._last[id(slab.y)]
-            before, old_signs, old_slopes = last[:, lanes]
-            duals = np.clip(old_signs + old_slopes * (residuals - before), -1.0, 1.0)
-            slopes = np.maximum(1.0 - duals * signs, 1e-16) / sizes
-            last[:, lanes] = residuals, signs, slopes
-            hessians = own_grams(slab, slopes * weights, members)  # type: ignore[assignment]
-        value = ((sizes + self._tilt * residuals) * weights).sum(axis=1)
-        return Expansion(value, slab.correlate((signs + self._tilt) * weights), hessians)

@@ -8,6 +8,7 @@ from functools import partial
 
 import numpy as np
 
+from gareg.estimation.likelihood.check_loss import InteriorFollower
 from gareg.estimation.likelihood.follower import Follower, Lanes
 from gareg.estimation.likelihood.objective import Objective
 from gareg.estimation.likelihood.sets import SetsToFit
@@ -103,7 +104,7 @@ def _follow_group(
 ) -> list[Trail]:
     slabs, points = sets.slabs, len(route.lams)
     strands = 1
-    if not (route.stepwise or route.may_end):
+    if sets.family.smooth and not (route.stepwise or route.may_end):
         most = _STRANDS if slabs.sample.part is None else min(600 // slabs.width, _STRANDS // 2)
         strands = max(min(most, points // 3, 2**25 // (len(group) * slabs.width**2)), 1)
     length = -(-points // strands)
@@ -166,11 +167,14 @@ def walk(
 ) -> tuple[list[Path], Follower]:
     """Each lane's solutions at its row of grid `places`. If `alone`, no lead has started them."""
     solver = route.solver(which)
-    follower, rows, traces = Follower(objective, solver, lanes, theta), [], []
+    smooth, rows, traces = objective.family.smooth, [], []
+    follower = (Follower if smooth else InteriorFollower)(objective, solver, lanes, theta)
     traced, null = np.flatnonzero(np.isin(which, route.traced)), None
     for step, at in enumerate(places.T):
         if solver.move_to(at) or not step:
-            follower.advance(route.lams[at], careful=alone and route.cold and not step)
+            follower.advance(
+                route.lams[at], careful=not smooth or (alone and route.cold and not step)
+            )
         columns = np.flatnonzero(follower.theta.any(axis=0))
         rows.append((columns, follower.theta[:, columns]))
         traces.append(follower.traces(traced, route.lams[at]) if len(traced) else ())

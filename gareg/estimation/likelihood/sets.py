@@ -10,7 +10,8 @@ from functools import partial
 import numpy as np
 
 from gareg.estimation.aliasing import aliased_columns
-from gareg.estimation.likelihood.objective import Objective, SmoothedQuantile
+from gareg.estimation.likelihood.check_loss import CheckLoss
+from gareg.estimation.likelihood.objective import Objective
 from gareg.estimation.likelihood.poisson_effects import AbsorbedPoisson
 from gareg.estimation.likelihood.slabs import Slabs
 from gareg.estimation.reporting import has_intercept
@@ -22,9 +23,7 @@ from gareg.sample.layouts import Blocks, within
 from gareg.sample.problem import Problem, Scaling, standardize
 from gareg.sample.stores import Store
 from gareg.support.arrays import Floats, Ints
-from gareg.support.threads import each, lazy
-
-_SMOOTHING = 3e-5  # Of the check loss's kink, as a share of the response's spread.
+from gareg.support.threads import each
 
 
 @dataclass(frozen=True)
@@ -91,8 +90,7 @@ class SetsToFit:
             np.array([self._scales(each_set) for each_set in scalings]),
         )
         self.shift = self._shift(scalings[self.anchor])
-        everything = bool(sample.roster.absorbed) or not family.smooth
-        self.slabs = Slabs(sample, layout, self.shift, self.index_scale, keep=everything)
+        self.slabs = Slabs(sample, layout, self.shift, self.index_scale, whole=not family.smooth)
 
     def _scales(self, scaling: Scaling) -> Floats:
         scales = np.append(scaling.inverse[:-1], 1.0)
@@ -176,13 +174,5 @@ class SetsToFit:
         )
         if self.store.sample.roster.absorbed:
             return AbsorbedPoisson(self.slabs, self.family, shares)
-        if self.family.smooth:
-            return Objective(slabs or self.slabs, self.family, shares)
-        return SmoothedQuantile(slabs or self.slabs, self.family, shares, self._smoothing)
-
-    @lazy
-    def _smoothing(self) -> float:
-        """Small beside the residuals, for which the mean distance from the median stands."""
-        anchor = self.store.layout.anchor
-        y = np.concatenate([slab.y[within(slab.chunk.blocks, anchor)] for slab in self.slabs.kept])
-        return _SMOOTHING * float(np.abs(y - np.median(y)).mean())
+        kind = Objective if self.family.smooth else CheckLoss
+        return kind(slabs or self.slabs, self.family, shares)

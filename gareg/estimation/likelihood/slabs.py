@@ -121,10 +121,13 @@ def _shifted(x: Floats, shift: Floats, y_scale: float) -> tuple[Floats, Floats]:
 
 
 class Slabs:
-    """A sample under one layout, in slabs that are kept if they are small and else made anew."""
+    """A sample under one layout, in slabs that are kept if they are small and else made anew.
+
+    If `whole`, one slab holds all the rows.
+    """
 
     def __init__(
-        self, sample: Sample, layout: Layout, shift: Floats, y_scale: float, keep: bool = False
+        self, sample: Sample, layout: Layout, shift: Floats, y_scale: float, whole: bool = False
     ) -> None:
         self.sample, self.layout, self.n, self.width = sample, layout, sample.n, sample.width
         self.kept: list[Slab] = []
@@ -132,9 +135,8 @@ class Slabs:
         if (part := sample.part) is None:
             return
         dense = sample.width - len(part.matrix.sparse_columns)
-        size = max(_SLAB_CELLS // max(dense, 12), 4 * dense, 600)
-        self._size = size
-        if keep or sample.n < _LONG or sample.n * dense <= _KEPT_CELLS:
+        self._size = sample.n if whole else max(_SLAB_CELLS // max(dense, 12), 4 * dense, 600)
+        if whole or sample.roster.absorbed or sample.n < _LONG or sample.n * dense <= _KEPT_CELLS:
             self.kept = list(self._sorted())
 
     def _spans(self, edges: Sequence[int]) -> list[slice]:
@@ -161,7 +163,7 @@ class Slabs:
     @property
     def threaded(self) -> bool:
         """Whether one pass is worth spreading over the threads."""
-        return self.sample.part is None or self.n >= max(_LONG / 10, 8 * self.width)
+        return self.sample.part is None or self.n > max(self._size, _LONG / 10, 8 * self.width)
 
     @property
     def narrows(self) -> bool:
