@@ -274,8 +274,9 @@ class Encoding(Reach):
                 y = response_values(recipe.response, rows, evaluator)
         offsets = [values[key][0] for key in self._offset_keys]
         offset, p = np.sum(offsets, axis=0) if offsets else None, len(self.columns)
+        counts = rows.n, rows.offered - rows.lost - rows.n
         return DesignMatrix(
-            rows.complete, rows.n, y, offset, sparse, p, rows.index, runs, layout.blocks, values
+            rows.complete, *counts, y, offset, sparse, p, rows.index, runs, layout.blocks, values
         )
 
     def to_json(self) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Finding columns in a frame, singly or in bulk, without copying them."""
 
 import difflib
+import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -93,8 +94,14 @@ def unknown_column(name: str, headers: Collection[str], context: str = "") -> Ga
     """The error for a column that the data lacks."""
     close = nearest(name, headers)
     joined = [h for h in headers if name in h and any(mark in h for mark in ",;\t|")]
+    listed = re.split(r"[\s+^:#,]+", name.strip("~ "))
     if joined and len(headers) <= 2:
         hint = f"Its header reads {joined[0]!r:.80}: pass the right sep= to pd.read_csv."
+    elif context and len(listed) > 1 and all(each in headers for each in listed):
+        hint = (
+            f"For the combinations of those columns, add data.groupby({listed}).ngroup() as a "
+            f"column. To cluster an effect in two ways, pass the list {listed}."
+        )
     elif close is None:
         hint = f"Its columns are {quote(headers, 8) or 'none'}."
         if len(headers) == 1 or any(header.startswith("Unnamed: ") for header in headers):

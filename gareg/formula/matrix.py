@@ -98,6 +98,8 @@ class DesignMatrix:
         Which rows of the frame are used.
     n
         How many they are. The `rows` of the methods count among these.
+    unreached
+        How many other rows have no gap, but lack a period that a lag or lead needs.
     offset
         The sum of the offsets in those rows, or None. The methods leave it out.
     sparse_columns
@@ -106,6 +108,7 @@ class DesignMatrix:
 
     complete: Mask
     n: int
+    unreached: int
     _y: Floats | None
     offset: Floats | None
     sparse_columns: Ints

@@ -45,6 +45,8 @@ class Formula(Reach):
         By factor, the parts whose means centring may need.
     periods
         The values of the time operators' periods, by how they were typed.
+    absorbed
+        For each set of fixed effects, the names of the columns that it crosses.
     """
 
     text: str
@@ -62,6 +64,7 @@ class Formula(Reach):
     roles: TermRoles | None
     averaged: Mapping[str, list[Node]]
     periods: Mapping[str, list[int]]
+    absorbed: tuple[tuple[str, ...], ...]
 
     def text_columns(self) -> set[str]:
         """The columns in which text is meant as text, even if it looks like numbers."""
@@ -104,6 +107,7 @@ def parse(
     index: Iterable[Any] = (),
     labelled_response: bool = False,
     roles: Roles | None = None,
+    absorbed: Iterable[Iterable[Any]] = (),
 ) -> Formula:
     """Read a formula.
 
@@ -124,6 +128,8 @@ def parse(
     roles
         The terms of an effect. Treatments and instruments are added if absent, and their columns
         stay out of '.'.
+    absorbed
+        The sets of fixed effects, as `absorbed_sets` gives them.
 
     Examples
     --------
@@ -170,6 +176,7 @@ def parse(
         roles=named,
         averaged=averaged,
         periods=parser.lags.periods,
+        absorbed=tuple(tuple(map(str, crossed)) for crossed in absorbed),
         **reach(response, expressions.values(), terms.values(), parser.names),
     )
 

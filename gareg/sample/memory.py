@@ -113,7 +113,7 @@ def in_memory(data: Any, request: Request) -> MemorySample:
         both = _stack(frame, fm.as_frame(test, named), settled)
     keys, timeline = FrameKeys.read(both, settled.sources), _timeline(frame, settled)
     allowed = keys.allowed(request.missing)
-    dropped = {"missing": 0, "zero weight": 0}
+    dropped = {"missing": 0, "zero weight": 0, "by lags": 0}
     if keys.weights is not None:
         dropped["zero weight"] = int(np.count_nonzero(keys.weights[: len(frame)] == 0.0))
     design, matrix = _Learner(settled, frame, keys, timeline, dropped).learn(allowed[: len(frame)])
@@ -160,6 +160,7 @@ class _Learner:
         design, matrix = fm.learn(
             formula, self.frame, rows=offered, states_from=early, other_gaps=gaps, **options
         )
+        self.dropped["by lags"] += matrix.unreached
         if request.counts and self.keys.absorbed:
             informative = self._outside_zero_groups(matrix)
             if self._count("all-zero group", matrix.complete, informative):

@@ -27,7 +27,7 @@ from gareg.sample.request import Request, Settled, may_be_dated, settle
 from gareg.sample.roster import Roster, Units, is_name, read_weights
 from gareg.sample.schemes import MOST_REFITS
 
-_REORDERING = re.compile("Shuffle|Merge|Join|Sort|SetIndex|DropDuplicates|GroupBy")
+_REORDERING = re.compile("Shuffle|Rearrange|Merge|Join|Sort|SetIndex|DropDuplicates|GroupBy")
 
 
 def with_partitions(data: Any, request: Request, use: Callable[[Sample], R]) -> R:

@@ -88,6 +88,7 @@ def settle(request: Request, columns: Sequence[Any], index: pd.Index) -> Settled
         index=levels,
         roles=request.roles,
         labelled_response=request.binary,
+        absorbed=sources.absorb,
     )
     scheme, sources = settle_scheme(request.scheme, sources, formula)
     # The formula has taken what it needs of the caller's variables, which cannot go to a worker.
