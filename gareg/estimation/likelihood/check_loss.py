@@ -69,6 +69,10 @@ class CheckLoss(Objective):
 class InteriorFollower(Follower):
     """A penalty that is not convex is replaced by its tangent, until that stops changing."""
 
+    @property
+    def _gaps(self) -> Floats:
+        return np.where(self._lanes.exact, _EXACT_GAP, _SCORING_GAP)
+
     def _solve(
         self, model: Model, lams: Floats, start: tuple[Floats, Floats], careful: bool
     ) -> tuple[Floats, None]:
@@ -77,7 +81,7 @@ class InteriorFollower(Follower):
         for _ in range(_LINEARIZATIONS):
             self._descend(model, going, lams, theta)
             changes = self._solver.linearize(theta[:, : model.size], lams)
-            going = np.flatnonzero(changes > _SCORING_GAP)
+            going = np.flatnonzero(changes > 100.0 * self._gaps)
             if not len(going):
                 break
         self.converged &= not len(going)
@@ -87,7 +91,7 @@ class InteriorFollower(Follower):
         """Move these lanes of θ to their optimum."""
         loss, pulls = model.objective, np.zeros(theta.shape)
         assert isinstance(loss, CheckLoss)
-        allowed = np.where(self._lanes.exact, _EXACT_GAP, _SCORING_GAP)
+        allowed = self._gaps
         allowed[going] *= loss.restart(going, model.coefs(going, theta))
         for _ in range(_STEPS):
             checkpoint()

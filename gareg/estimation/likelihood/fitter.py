@@ -30,6 +30,9 @@ from gareg.support.threads import each, lazy
 from gareg.tuning.plugin import Plugin
 
 _STEP = 0.2  # The longest move in ln λ, where each point must start near the last.
+# With few rows to a column, the first default grid ends once 97% of the loss is explained. If the
+# held-out error is still falling there, the longer grids that follow go that much further.
+_FLOOR = 300.0
 
 
 class LikelihoodFitter(Fitter):
@@ -81,7 +84,8 @@ class LikelihoodFitter(Fitter):
         paths, ends = [Path.of(np.empty((0, sets.p + 1)))] * len(sets.blocks), self._starts
         if len(positive):
             may_end = not (given or layout.ordered) and self.shape[0] <= 5 * sets.p
-            paths, ends = self._paths(self._own, positive, may_end, read)
+            floor = _FLOOR * positive[-1] / positive[0] if may_end else 0.0
+            paths, ends = self._paths(self._own, positive, floor, read)
             points = min(len(path.df) for path in paths)
             lams = lams if points == len(positive) else lams[:points]
         found = self._baseline_fits(ends)
@@ -100,7 +104,7 @@ class LikelihoodFitter(Fitter):
         return self._baselines
 
     def _paths(
-        self, own: Sequence[Penalty], lams: Floats, may_end: bool, read: Sequence[int] = ()
+        self, own: Sequence[Penalty], lams: Floats, floor: float, read: Sequence[int] = ()
     ) -> tuple[list[Path], Floats]:
         """Every set's standardized path, and the last of its penalized solutions."""
         sets, penalty, top = self.sets, own[0], own[self.sets.anchor].grid(self._at_null, 0)[0]
@@ -112,7 +116,7 @@ class LikelihoodFitter(Fitter):
             lams=fine,
             cold=fine[0] < 0.7 * top,
             stepwise=stepwise,
-            may_end=may_end,
+            floor=floor,
             traced=read if penalty.dense else (),
         )
         if penalty.dense and sets.rotates:
@@ -123,10 +127,10 @@ class LikelihoodFitter(Fitter):
             trails = follow(sets, self._every, route, self._starts)
         paths = [take(trail.path, places[places < len(trail.path.df)]) for trail in trails]
         if penalty.refits:
-            paths = self._refits(paths, may_end)
+            paths = self._refits(paths, floor)
         return paths, np.array([trail.last for trail in trails])
 
-    def _refits(self, paths: list[Path], may_end: bool) -> list[Path]:
+    def _refits(self, paths: list[Path], floor: float) -> list[Path]:
         """The unpenalized fits on what each point of the paths selects."""
         p, points = self.sets.p, min(len(path.df) for path in paths)
 
@@ -142,7 +146,7 @@ class LikelihoodFitter(Fitter):
             lambda lanes: Supports(lambda at: supports(lanes, at)),
             np.ones(points),
             cold=True,
-            may_end=may_end,
+            floor=floor,
         )
         return [trail.path for trail in follow(self.sets, self._every, route, self._starts)]
 
@@ -157,7 +161,7 @@ class LikelihoodFitter(Fitter):
         if not found.stagewise:
             return pilots
         lams = log_grid(Lasso().grid(self._at_null, 0)[0], 2, 10)
-        paths = self._paths([Lasso()] * len(sets.blocks), lams, may_end=False)[0]
+        paths = self._paths([Lasso()] * len(sets.blocks), lams, floor=0.0)[0]
         raw = [
             (
                 sets.blocks[i],

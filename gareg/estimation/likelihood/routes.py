@@ -21,7 +21,6 @@ from gareg.support.threads import each
 
 _MOST_LANES = 12
 _STRANDS = 12  # The grid is cut into at most this many runs, which advance in the same passes.
-_EXPLAINED = 0.97  # A path may end once this share of the constant-only loss is explained.
 
 
 @dataclass(frozen=True)
@@ -36,8 +35,8 @@ class Route:
         Whether the first λ may lie far from the starting points.
     stepwise : bool
         Whether each point must start from the one before, as where optima are local.
-    may_end : bool
-        Whether the path stops where the loss is all but explained.
+    floor : float
+        The path stops once less than this share of its first loss is left.
     traced : sequence of int
         The sets whose degrees of freedom are the trace of ridge's hat matrix.
     """
@@ -46,7 +45,7 @@ class Route:
     lams: Floats
     cold: bool = False
     stepwise: bool = False
-    may_end: bool = False
+    floor: float = 0.0
     traced: Sequence[int] = ()
 
 
@@ -104,7 +103,7 @@ def _follow_group(
 ) -> list[Trail]:
     slabs, points = sets.slabs, len(route.lams)
     strands = 1
-    if sets.family.smooth and not (route.stepwise or route.may_end):
+    if sets.family.smooth and not (route.stepwise or route.floor):
         most = _STRANDS if slabs.sample.part is None else min(600 // slabs.width, _STRANDS // 2)
         strands = max(min(most, points // 3, 2**25 // (len(group) * slabs.width**2)), 1)
     length = -(-points // strands)
@@ -178,10 +177,10 @@ def walk(
         columns = np.flatnonzero(follower.theta.any(axis=0))
         rows.append((columns, follower.theta[:, columns]))
         traces.append(follower.traces(traced, route.lams[at]) if len(traced) else ())
-        if route.may_end and step % 2 == 0:
+        if route.floor and step % 2 == 0:
             values = follower.values()
             null = values if null is None else null
-            if np.any(values < (1.0 - _EXPLAINED) * null):
+            if np.any(values < route.floor * null):
                 break
     paths = _paths(rows, len(theta))
     for lane, df in zip(traced, np.transpose(traces), strict=True):
