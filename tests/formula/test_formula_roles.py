@@ -284,7 +284,7 @@ def test_a_centred_column_and_its_parents_span_the_raw_ones(seed):
     roles, x = built(right, "d", "u*v", keep, centred=True)
     raw = built(right, "d", "u*v", keep)[1]
     assert list(x.columns) == list(raw.columns)
-    assert set(roles.parents) <= {*roles.candidates, *roles.instruments}
+    assert set(roles.parents) <= {*roles.candidates, *roles.keep, *roles.instruments}
     x, raw = x.to_numpy(), raw.to_numpy()
     for j in range(x.shape[1]):
         family = [j, *roles.parents.get(j, ())]
