@@ -11,8 +11,14 @@ from typing import Any
 
 import numpy as np
 
+from gareg.solvers.columns import centre_in_place, combine
 from gareg.support.arrays import Floats, Ints
 from gareg.support.threads import lazy
+
+
+def _is_long(z: Floats) -> bool:
+    """Whether these rows are stored by column, and repay compiling a kernel."""
+    return z.ndim == 2 and len(z) >= 1000 and z.size >= 20_000 and z.strides[0] == z.itemsize
 
 
 @dataclass(frozen=True)
@@ -32,6 +38,10 @@ class Forms:
 
     def at(self, z: Floats) -> Floats:
         """Each function at one row, or at each of many."""
+        if len(self.slopes) <= 4 and _is_long(z):
+            values = np.zeros((len(self.slopes), len(z)))
+            combine(z.T, self.columns, self.centre, np.ascontiguousarray(self.slopes), values)
+            return values.T
         if len(self.columns) == len(self.centre):
             return (z - self.centre) @ self.slopes.T
         return (z[..., self.columns] - self.centre[self.columns]) @ self.slopes.T
@@ -150,6 +160,10 @@ class Rows:
     def centred(self, *, scratch: bool = False) -> tuple[Floats, Floats]:
         """The means, and the rows less the means. `scratch` lets `z` be overwritten."""
         shares = self.shares
+        if _is_long(self.z):
+            mean, z = np.zeros(self.width), self.z if scratch else self.z.copy(order="F")
+            centre_in_place(z.T, shares, mean)
+            return mean, z
         mean = shares @ self.z
         z = np.subtract(self.z, mean, out=self.z if scratch else None)
         rounding = shares @ z  # Removing it makes a constant column exactly zero.
