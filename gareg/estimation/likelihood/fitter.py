@@ -169,7 +169,7 @@ class LikelihoodFitter(Fitter):
             )
             for i in found.stagewise
         ]
-        for index, ete in zip(found.stagewise, scorer_for(sets).errors({}, raw)[2], strict=True):
+        for index, ete in zip(found.stagewise, scorer_for(sets).training_errors(raw), strict=True):
             path, n = paths[index], sets.store.rows_in(sets.blocks[index])
             df = np.count_nonzero(path.coefs, axis=1)
             score = np.where(

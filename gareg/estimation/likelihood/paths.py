@@ -83,9 +83,9 @@ class LikelihoodPaths(Paths):
     def in_sample(self, split: int | None) -> InSample:
         sets, index = self._sets, 0 if split is None else int(self._sets.of_split[split])
         if index not in self._ete:
-            self._ete[index] = self._scorer.errors({}, [(sets.blocks[index], self._raw[index])])[2][
-                0
-            ]
+            (self._ete[index],) = self._scorer.training_errors(
+                [(sets.blocks[index], self._raw[index])]
+            )
         ete, blocks = self._ete[index][:_BASELINE] / sets.unit, sets.blocks[index]
         sizes = sets.store.rows_in(blocks), sets.store.units_in(blocks), sets.p
         return InSample(
@@ -191,7 +191,7 @@ class LikelihoodPaths(Paths):
         final = take(self._raw[0], np.array([chosen, _BASELINE]))
         firsts = [split.test.start for split in layout.splits]
         trained = [(split.train, pairs[split.test.start]) for split in layout.splits]
-        etes = self._scorer.errors({}, trained)[2] if layout.refits else [reported.ete]
+        etes = self._scorer.training_errors(trained) if layout.refits else [reported.ete]
         changes = [
             np.diff(
                 self._theta[owner[b]].coefs[[points[b] if layout.refits else chosen, _BASELINE]][

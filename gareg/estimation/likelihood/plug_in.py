@@ -106,12 +106,12 @@ def _swept_loadings(sets: SetsToFit, index: int, coefs: Floats, groups: Groups) 
     """The same with the fixed effects swept from the columns under the working weights."""
     objective = sets.objective([sets.blocks[index]])
     assert isinstance(objective, AbsorbedPoisson)
-    full = objective.lanes[0].solve(objective.slopes_index(coefs))
-    store, working = (
-        objective.swept_store(full, objective.lanes[0].dummies.weights),
-        np.empty(len(full)),
+    rows, means = objective.rows, sets.family.mean(objective.full_index(coefs))
+    store = objective.swept_store(
+        means * objective.lanes[0].dummies.weights * objective.shares.max()
     )
-    working[objective.positions] = objective.y / sets.family.mean(full) - 1.0
+    working = np.empty(len(means))
+    working[rows.positions] = rows.y / means - 1.0
     scaling = replace(sets.scalings[index], centre=np.zeros(sets.p + 1))
     job = score_job(store.layout.final, lambda chunk: working[chunk.positions], scaling, groups)
     (sums,) = store.totals([job])

@@ -2,96 +2,96 @@
 
 from __future__ import annotations
 
+from collections import deque
+from collections.abc import Iterator
+from weakref import WeakKeyDictionary
+
 import numpy as np
 
-from gareg.errors import GaregError
 from gareg.estimation.likelihood.objective import Expansion, Objective
 from gareg.estimation.likelihood.slabs import Slabs
 from gareg.families import Family
 from gareg.sample.absorbed import AbsorbedStore
+from gareg.sample.count_effects import EXACT, CountEffects, Fitted, Groups, informative
 from gareg.sample.fixed_effects import Dummies, HeldGroups
-from gareg.sample.layouts import whole
+from gareg.sample.layouts import whole, within
 from gareg.sample.moments import Wide
-from gareg.support.arrays import Floats, Ints
-from gareg.support.threads import checkpoint
+from gareg.solvers.newton import LARGEST_INDEX, exponentials
+from gareg.support.arrays import Floats, Ints, Mask
+from gareg.support.threads import each
 
-_TOLERANCE = 1e-12
-_MOST_STEPS = 500
-_REUSES = 4
+_ROUGH = 1e-8  # The effects' tolerance on a training set that need only score right.
+_MOST_SETS = 25  # With more, each one's effects are found anew, or they would fill the memory.
+_AT_ONCE = 12  # Lanes that share a pass over the columns.
+_NEIGHBOURS = 4
 
 
-class PoissonEffects:
-    """The effects at which each group's fitted total is its observed one, on some weighted rows.
+class SetEffects:
+    """One training set's effects. Each search starts from the solutions at the nearest slopes."""
 
-    A group whose response is all 0 has no finite effect. Its rows get weight 0 in `dummies`.
-    """
-
-    def __init__(self, family: Family, dummies: Dummies, y: Floats) -> None:
-        self._family, self._totals = family, [part[0] for part in dummies.sums(y[None])]
-        positive = [
-            total[codes] > 0.0 for total, codes in zip(self._totals, dummies.codes, strict=True)
-        ]
-        self.dummies = dummies.reweighted(dummies.weights * np.all(positive, axis=0))
-        self.effects = [np.zeros((1, size)) for size in dummies.sizes]
-        self._curved: Dummies | None = None
-
-    def added_to(self, index: Floats) -> Floats:
-        return -self.dummies.subtract(-index[None], self.effects)[0]
-
-    def solve(self, index: Floats) -> Floats:
-        """`index` plus the effects that go with it. The search starts from the last effects."""
-        scale, last = self._totals[0].sum(), np.inf
-        for _ in range(_MOST_STEPS):
-            checkpoint()
-            full = self.added_to(index)
-            means = self._family.mean(full)
-            fitted = [part[0] for part in self.dummies.sums(means[None])]
-            miss = max(np.abs(a - b).sum() for a, b in zip(self._totals, fitted, strict=True))
-            if miss <= _TOLERANCE * scale:
-                return full
-            if len(fitted) == 1 or miss > 0.05 * scale or miss > last:
-                self._scale(means)
-                self._curved = None
-            else:
-                if self._curved is None or miss > last / _REUSES:
-                    self._curved = self.dummies.reweighted(self.dummies.weights * means)
-                steps = self._curved.solve(
-                    [(a - b)[None] for a, b in zip(self._totals, fitted, strict=True)]
-                )
-                longest = np.abs(self.dummies.slack(steps) * (self.dummies.weights > 0.0)).max()
-                for effects, step in zip(self.effects, steps, strict=True):
-                    effects += step / max(longest / 2.0, 1.0)
-            last = miss
-        raise GaregError(
-            f"The fixed effects did not converge in {_MOST_STEPS} steps. Absorb fewer sets of "
-            "effects, or coarser ones."
+    def __init__(self, rows: AbsorbedRows, weights: Floats, tolerance: float) -> None:
+        self._tolerance = tolerance
+        offered = rows.dummies.reweighted(weights)
+        self.dummies = offered.reweighted(weights * informative(offered, rows.y, rows.groups))
+        self._solver = CountEffects(self.dummies, rows.y, rows.groups)
+        smaller = sum(offered.sizes) - max(offered.sizes)
+        self._past: deque[tuple[Floats, Floats]] = deque(
+            maxlen=int(np.clip(4 * len(weights) // (smaller + rows.width), _NEIGHBOURS, 400))
         )
 
-    def _scale(self, means: Floats) -> None:
-        """Match each set's totals in turn, which is exact for one set and safe for any."""
-        weighted = means * self.dummies.weights
-        for codes, total, effects in zip(
-            self.dummies.codes, self._totals, self.effects, strict=True
-        ):
-            fitted = np.maximum(np.bincount(codes, weighted, len(total)), 1e-300)
-            ratios = np.where(total > 0.0, total / fitted, 1.0)
-            effects[0] += np.log(ratios)
-            weighted *= ratios[codes]
+    def solve(self, coefs: Floats, index: Floats) -> Fitted:
+        """`index` is that of the slopes `coefs`."""
+        fitted = self._solver.solve(index, self._guess(coefs), self._tolerance)
+        self._past.append((coefs.copy(), np.log(fitted.factors[fitted.groups.rest])))
+        return fitted
+
+    def _guess(self, coefs: Floats) -> Floats | None:
+        """The effects at the mix of the nearest known slopes that comes closest to `coefs`."""
+        if not self._past:
+            return None
+        past = list(self._past)[::-1]
+        gaps = np.array([known for known, _ in past]) - coefs
+        distances = np.einsum("ij,ij->i", gaps, gaps)
+        near = np.argsort(distances, kind="stable")[:_NEIGHBOURS]
+        if distances[near[0]] == 0.0:
+            return past[near[0]][1]
+        shares = np.linalg.solve(
+            gaps[near] @ gaps[near].T + np.diag(1e-4 * distances[near]), np.ones(len(near))
+        )
+        return shares / shares.sum() @ np.array([past[i][1] for i in near])
 
 
-class OwnEffects:
-    """The effects of new groups, from their own rows. One whose response is all 0 is not scored."""
+class AbsorbedRows:
+    """What every objective on the same slabs shares: the rows' groups, and each set's effects."""
 
-    def __init__(self, family: Family, groups: HeldGroups, y: Floats) -> None:
-        self._parts = [PoissonEffects(family, dummies, y) for dummies in groups.lacking]
-        self.weights = groups.weights.copy()
-        for dummies, part in zip(groups.lacking, self._parts, strict=True):
-            self.weights[dummies.weights > part.dummies.weights] = 0.0
+    def __init__(self, slabs: Slabs) -> None:
+        chunks, self._layout = [slab.chunk for slab in slabs.kept], slabs.layout
+        self.positions = np.concatenate([chunk.positions for chunk in chunks])
+        self.blocks = np.concatenate([chunk.blocks for chunk in chunks])
+        self.y, self.width = np.concatenate([slab.y for slab in slabs.kept]), slabs.width
+        self._log_y = np.log(np.where(self.y > 0.0, self.y, 1.0))
+        self.dummies = Dummies.of(slabs.sample.roster).take(self.positions)
+        self.groups = Groups(self.dummies)
+        self._sets: dict[bytes, SetEffects] = {}
 
-    def added_to(self, index: Floats) -> Floats:
-        for part in self._parts:
-            index = part.solve(index)
-        return index
+    def deviances(self, index: Floats, rows: slice = slice(None)) -> Floats:
+        """The family's loss at some rows, without taking their logarithms again."""
+        gaps = np.minimum(index, LARGEST_INDEX) - self._log_y[rows]
+        return 2.0 * np.maximum(exponentials(index) - self.y[rows] * (gaps + 1.0), 0.0)
+
+    def effects_on(self, blocks: Mask) -> SetEffects:
+        if (key := blocks.tobytes()) in self._sets:
+            return self._sets[key]
+        layout = self._layout
+        reported = np.array_equal(blocks, within(np.arange(layout.size), layout.final))
+        tolerance = EXACT if reported or layout.ordered else _ROUGH
+        effects = SetEffects(self, self.dummies.weights * blocks[self.blocks], tolerance)
+        if reported or layout.count < _MOST_SETS:
+            self._sets[key] = effects
+        return effects
+
+
+_SHARED: WeakKeyDictionary[Slabs, AbsorbedRows] = WeakKeyDictionary()
 
 
 class AbsorbedPoisson(Objective):
@@ -99,73 +99,115 @@ class AbsorbedPoisson(Objective):
 
     def __init__(self, slabs: Slabs, family: Family, shares: Floats) -> None:
         super().__init__(slabs, family, shares)
-        roster, chunks = slabs.sample.roster, [slab.chunk for slab in slabs.kept]
-        self.positions = np.concatenate([chunk.positions for chunk in chunks])
-        self.blocks = np.concatenate([chunk.blocks for chunk in chunks])
-        self.y = np.concatenate([slab.y for slab in slabs.kept])
-        self.rows = Dummies.of(roster).take(self.positions)
-        self.lanes = [
-            PoissonEffects(
-                family, self.rows.reweighted(self.rows.weights * own[self.blocks]), self.y
-            )
-            for own in shares
-        ]
+        self.rows = _SHARED.get(slabs) or _SHARED.setdefault(slabs, AbsorbedRows(slabs))
+        distinct, self._sets = np.unique(shares > 0.0, return_inverse=True, axis=0)
+        effects = list(each(self.rows.effects_on, distinct))
+        self.lanes = [effects[i] for i in self._sets.ravel()]
+        self._cuts = np.cumsum([len(slab.y) for slab in slabs.kept])[:-1]
 
     @property
     def narrows(self) -> bool:
         return False
 
-    def slopes_index(self, coefs: Floats, columns: Ints | None = None) -> Floats:
-        """The index without the effects, at every row, for one lane's coefficients."""
-        return np.concatenate(
-            [slab.index(coefs[None], columns=columns)[0] for slab in self.slabs.kept]
-        )
+    def slopes_index(self, coefs: Floats) -> Floats:
+        """The index without the effects, at every row, for each row of `coefs`."""
+        return np.hstack([slab.index(coefs) for slab in self.slabs.kept])
+
+    def solved(self, coefs: Floats) -> Iterator[tuple[Floats, Fitted]]:
+        """For each row of `coefs`: the slopes' index, and the first lane's effects."""
+        for first in range(0, len(coefs), _AT_ONCE):
+            some = coefs[first : first + _AT_ONCE]
+            for own, index in zip(some, self.slopes_index(some), strict=True):
+                yield index, self.lanes[0].solve(own, index)
+
+    def full_index(self, coefs: Floats) -> Floats:
+        ((index, fitted),) = self.solved(coefs[None])
+        return fitted.added_to(index)
 
     def with_effects(self, index: Floats) -> Floats:
-        full = np.empty(len(index))
-        full[self.positions] = self.lanes[0].solve(index[self.positions])
+        rows, full = self.rows, np.empty(len(index))
+        solver = CountEffects(self.lanes[0].dummies, rows.y, rows.groups)
+        full[rows.positions] = solver.solve(index[rows.positions]).added_to(index[rows.positions])
         return full
 
     def row_pulls(self, coefs: Floats) -> Floats:
-        pulls = self.family.pull(self.y, self.lanes[0].solve(self.slopes_index(coefs)))
+        pulls = self.family.pull(self.rows.y, self.full_index(coefs))
         return pulls * (self.lanes[0].dummies.weights > 0.0)
 
     def expand(
         self, lanes: Ints, coefs: Floats, *, values: bool = False, members: Ints | None = None
     ) -> Expansion:
-        found = []
-        for i, lane in enumerate(lanes.tolist()):
-            effects = self.lanes[lane]
-            index, weights = effects.solve(self.slopes_index(coefs[i])), effects.dummies.weights
-            pulls = np.split(
-                self.family.pull(self.y, index) * weights,
-                np.cumsum([len(s.y) for s in self.slabs.kept]),
-            )
-            found.append(
-                (
-                    self.family.loss(self.y, index) @ weights / 2.0 if values else 0.0,
-                    sum(
-                        slab.correlate(part[None])[0]
-                        for slab, part in zip(self.slabs.kept, pulls, strict=False)
-                    ),
-                    0.0 if members is None else self._hessian(index, weights, members[i]),
-                )
-            )
-        return Expansion(*map(np.array, zip(*found, strict=True)))
+        parts = [
+            self._expand(lanes[at], coefs[at], values, None if members is None else members[at])
+            for at in self._batches(lanes)
+        ]
+        return Expansion(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def _batches(self, lanes: Ints) -> Iterator[slice]:
+        """Runs of lanes in which no set repeats, so that no two threads share its effects."""
+        first, sets = 0, self._sets.ravel()[lanes]
+        for at in range(len(lanes)):
+            if at - first == _AT_ONCE or sets[at] in sets[first:at]:
+                yield slice(first, at)
+                first = at
+        yield slice(first, None)
+
+    def _expand(
+        self, lanes: Ints, coefs: Floats, values: bool, members: Ints | None
+    ) -> tuple[Floats, Floats, Floats]:
+        shares, residuals = self.shares[lanes].max(axis=1), self.slopes_index(coefs)
+
+        def expand_lane(i: int) -> tuple[float, Floats | float]:
+            """This writes the lane's weighted residuals over its index."""
+            effects, row = self.lanes[lanes[i]], residuals[i]
+            fitted = effects.solve(coefs[i], row)
+            means = fitted.weighted_means()
+            weights = effects.dummies.weights
+            value = self.rows.deviances(fitted.added_to(row)) @ weights / 2.0 if values else 0.0
+            np.multiply(self.rows.y, weights, out=row)
+            row -= means
+            hessian = 0.0 if members is None else self._hessian(means * shares[i], members[i])
+            return value * shares[i], hessian
+
+        found, hessians = zip(*each(expand_lane, range(len(lanes))), strict=True)
+        parts = zip(self.slabs.kept, np.split(residuals, self._cuts, axis=1), strict=True)
+        pulls = sum(slab.correlate(part) for slab, part in parts)
+        return np.array(found), pulls * shares[:, None], np.array(hessians)
 
     def shared_hessians(self, leads: Ints, coefs: Floats, members: Ints) -> Floats:
-        hessian = self.expand(leads[:1], coefs[leads[:1]], members=members[None]).hessians
-        return np.repeat(hessian, len(leads), axis=0)
+        distinct, which = np.unique(leads, return_inverse=True)
+        everyone = np.tile(members, (len(distinct), 1))
+        return self.expand(distinct, coefs[distinct], members=everyone).hessians[which]
 
-    def swept_store(self, index: Floats, weights: Floats) -> AbsorbedStore:
-        """All rows, with the effects swept out under the working weights."""
-        working = np.empty(len(index))
-        working[self.positions] = self.family.curvature(self.y, index) * weights
-        return AbsorbedStore(self.slabs.sample.reweighted(working), whole(1))
+    def swept_store(self, working_weights: Floats) -> AbsorbedStore:
+        """All rows, with the effects swept out under these weights."""
+        weights = np.empty(len(working_weights))
+        weights[self.rows.positions] = working_weights
+        return AbsorbedStore(self.slabs.sample.reweighted(weights), whole(1))
 
-    def _hessian(self, index: Floats, weights: Floats, members: Ints) -> Floats:
-        store = self.swept_store(index, weights)
+    def _hessian(self, working_weights: Floats, members: Ints) -> Floats:
+        if not len(members):
+            return np.empty((0, 0))
+        store = self.swept_store(working_weights)
         train = store.train(store.layout.final)
         if isinstance(train, Wide):
             return train.rows.on_columns(members).moments().cross
         return train.on_columns(members).cross
+
+
+class OwnEffects:
+    """The effects of new groups, from their own rows. A row with no finite one is not scored."""
+
+    def __init__(self, family: Family, held: HeldGroups, y: Floats) -> None:
+        assert family.counts
+        self.weights, self._parts = held.weights.copy(), []
+        for dummies in held.lacking:
+            groups = Groups(dummies)
+            weights = dummies.weights * informative(dummies, y, groups)
+            self.weights[dummies.weights > weights] = 0.0
+            self._parts.append(CountEffects(dummies.reweighted(weights), y, groups))
+
+    def added_to(self, index: Floats) -> Floats:
+        for part in self._parts:
+            index = part.solve(index).added_to(index)
+        return index

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -11,7 +10,7 @@ import numpy as np
 
 from gareg.estimation.fitter import RowLosses
 from gareg.estimation.likelihood.objective import add_by_key
-from gareg.estimation.likelihood.poisson_effects import AbsorbedPoisson, OwnEffects, PoissonEffects
+from gareg.estimation.likelihood.poisson_effects import AbsorbedPoisson, OwnEffects
 from gareg.estimation.likelihood.sets import SetsToFit
 from gareg.estimation.likelihood.slabs import Slab
 from gareg.estimation.reporting import effects_of
@@ -19,11 +18,14 @@ from gareg.families import Family
 from gareg.penalties.base import Path
 from gareg.results.records import Effects
 from gareg.sample.fixed_effects import HeldGroups
-from gareg.sample.layouts import Blocks, within
-from gareg.support.arrays import Floats, Ints, sums_by
+from gareg.sample.layouts import Blocks, Split, within
+from gareg.support.arrays import Floats, sums_by
 from gareg.support.threads import each
 
 _ROWS_AT_ONCE = 1024  # So that the losses of a whole path stay in the cache.
+
+Trained = Sequence[tuple[Blocks, Path]]
+"""Some paths, each with the blocks on which it is to be scored."""
 
 
 class Scorer:
@@ -36,24 +38,26 @@ class Scorer:
         """The set whose fits score each held-out block."""
 
     def errors(
-        self, paths: Mapping[int, Path], trained: Sequence[tuple[Blocks, Path]]
+        self, paths: Mapping[int, Path], trained: Trained
     ) -> tuple[Floats, Floats, list[Floats]]:
-        """Each held-out block's errors and weight, and the errors of some paths on given blocks."""
+        """Each held-out block's errors and weight, and from the same pass those of `trained`."""
+        sets = self.sets
         held = {block: paths[index] for block, index in self.owner.items()} if paths else {}
         step = partial(_loss_sums, self.family, held, trained)
-        sums = self.sets.slabs.scan(step, add_by_key, by_block=True)
-        weights = np.array([self.sets.weight((range(b, b + 1),)) for b in held])
-        scale = self.sets.index_scale
-        on_blocks = [
-            sums[-1 - i] * scale / self.sets.weight(blocks) for i, (blocks, _) in enumerate(trained)
-        ]
+        sums = sets.slabs.scan(step, add_by_key, by_block=True)
+
+        def mean(key: int, blocks: Blocks) -> Floats:
+            return sums[key] * sets.index_scale / sets.weight(blocks)
+
+        alone = {block: (range(block, block + 1),) for block in held}
         return (
-            np.array([sums[block] for block in held]).reshape(len(held), -1 if held else 0)
-            * scale
-            / weights[:, None],
-            weights,
-            on_blocks,
+            np.array([mean(block, blocks) for block, blocks in alone.items()]),
+            np.array([sets.weight(blocks) for blocks in alone.values()]),
+            [mean(-1 - i, blocks) for i, (blocks, _) in enumerate(trained)],
         )
+
+    def training_errors(self, trained: Trained) -> list[Floats]:
+        return self.errors({}, trained)[2]
 
     def scan(self, pairs: Mapping[int, Path], reported: Path) -> Callable[[Any, Any], Any]:
         """A pass over the rows, given each held-out block's two models."""
@@ -68,7 +72,7 @@ class Scorer:
 
 
 def _loss_sums(
-    family: Family, held: Mapping[int, Path], trained: Sequence[tuple[Blocks, Path]], slab: Slab
+    family: Family, held: Mapping[int, Path], trained: Trained, slab: Slab
 ) -> dict[int, Floats]:
     """By held-out block, and under -1, -2, ... for the entries of `trained`."""
     sums: dict[int, Floats] = {}
@@ -80,7 +84,7 @@ def _loss_sums(
             losses = family.loss(slab.y[rows], slab.index(path.coefs, rows, path.columns))
             sums[key] = sums.get(key, 0.0) + losses @ weights[rows]
 
-    for block, rows in slab.chunk.runs() if held else ():
+    for block, rows in slab.chunk.runs():
         if block in held:
             add(block, held[block], rows.start, rows.stop)
     for i, (blocks, path) in enumerate(trained):
@@ -102,10 +106,8 @@ def _slab_losses(
     index, held_out = final.copy(), np.zeros(len(slab.y), bool)
     for block, rows in slab.chunk.runs():
         if block in pairs:
-            index[:, rows], held_out[rows] = (
-                slab.index(pairs[block].coefs, rows, pairs[block].columns),
-                True,
-            )
+            index[:, rows] = slab.index(pairs[block].coefs, rows, pairs[block].columns)
+            held_out[rows] = True
     chunk, y = slab.chunk, slab.y * scale
     outcomes = y + chunk.offset if chunk.linear and chunk.offset is not None else y
     values = _values(family, y, index * scale, final * scale)
@@ -122,116 +124,90 @@ def _values(family: Family, y: Floats, index: Floats, final: Floats) -> tuple[Fl
 class AbsorbedScorer(Scorer):
     """Each model's effects come from its training rows, as `HeldGroups` carries them over."""
 
-    def _lane(self, blocks: Blocks) -> _Lane:
+    def __init__(self, sets: SetsToFit) -> None:
+        super().__init__(sets)
+        self._final = self._objective(self.layout.final)
+        self._rows = self._final.rows
+
+    def _objective(self, blocks: Blocks) -> AbsorbedPoisson:
         objective = self.sets.objective([blocks])
         assert isinstance(objective, AbsorbedPoisson)
-        return _Lane(objective, self.layout.ordered)
+        return objective
+
+    def _coefs(self, path: Path) -> Floats:
+        coefs = np.zeros((len(path.coefs), self._rows.width))
+        coefs[:, path.columns] = path.coefs
+        return coefs
+
+    def _held_out(self, split: Split, path: Path) -> tuple[slice, Floats, Iterator[Floats]]:
+        """The split's held-out rows, their weights, and each model's index there."""
+        objective = self._objective(split.train)
+        rows = slice(*self._rows.blocks.searchsorted([split.test.start, split.test.stop]))
+        groups = HeldGroups.of(
+            objective.lanes[0].dummies, self._rows.dummies.take(rows), own=not self.layout.ordered
+        )
+        own, solved = OwnEffects(self.family, groups, self._rows.y[rows]), objective.solved
+        indices = (
+            fitted.added_to(index[rows], rows) for index, fitted in solved(self._coefs(path))
+        )
+        return rows, own.weights, map(own.added_to, indices)
 
     def errors(
-        self, paths: Mapping[int, Path], trained: Sequence[tuple[Blocks, Path]]
+        self, paths: Mapping[int, Path], trained: Trained
     ) -> tuple[Floats, Floats, list[Floats]]:
-        def held_out(index: int) -> Floats:
-            split, path = self.layout.split(index), paths[int(self.sets.of_split[index])]
-            lane = self._lane(split.train)
-            rows, weights, indices = lane.held_out(split.test, path)
-            blocks, y = lane.objective.blocks[rows] - split.test.start, lane.objective.y[rows]
-            parts = weights, *(self.family.loss(y, each_index) * weights for each_index in indices)
-            return np.array([sums_by(blocks, part, len(split.test)) for part in parts]).T
+        def sums_of(split: Split) -> Floats:
+            """For each held-out block: its weight, and then each model's weighted loss."""
+            rows, weights, indices = self._held_out(split, paths[self.owner[split.test.start]])
+            blocks, size = self._rows.blocks[rows] - split.test.start, len(split.test)
+            losses = (self._rows.deviances(index, rows) for index in indices)
+            by_model = [sums_by(blocks, loss * weights, size) for loss in losses]
+            return np.column_stack([sums_by(blocks, weights, size), *by_model])
 
+        sums = np.vstack(list(each(sums_of, self.layout.splits)))
+        weights = sums[:, 0]
+        errors = sums[:, 1:] / np.maximum(weights, 1e-300)[:, None]
+        return errors, weights, self.training_errors(trained)
+
+    def training_errors(self, trained: Trained) -> list[Floats]:
         def on_blocks(pair: tuple[Blocks, Path]) -> Floats:
-            lane = self._lane(pair[0])
-            weights, y = lane.effects.dummies.weights, lane.objective.y
-            return (
-                np.array([self.family.loss(y, index) @ weights for index in lane.indices(pair[1])])
-                * self.sets.unit
+            objective = self._objective(pair[0])
+            weights = objective.lanes[0].dummies.weights / self.sets.weight(pair[0])
+            solved = objective.solved(self._coefs(pair[1]))
+            return np.array(
+                [self._rows.deviances(f.added_to(index)) @ weights for index, f in solved]
             )
 
-        sums = np.vstack(
-            [np.empty((0, 1))] if not paths else list(each(held_out, range(self.layout.count)))
-        )
-        return (
-            sums[:, 1:] / np.maximum(sums[:, :1], 1e-300),
-            sums[:, 0],
-            list(each(on_blocks, trained)),
-        )
+        distinct = len({blocks for blocks, _ in trained}) == len(trained)
+        return list(each(on_blocks, trained, threads=distinct))
 
     def scan(self, pairs: Mapping[int, Path], reported: Path) -> Callable[[Any, Any], Any]:
-        whole = self._lane(self.layout.final)
-        objective, final = whole.objective, np.array(list(whole.indices(reported)))
-        index, weights = (
-            final.copy(),
-            objective.rows.weights * (whole.effects.dummies.weights > 0.0),
-        )
-        known = weights > 0.0
+        data, solved = self._rows, self._final.solved(self._coefs(reported))
+        final = np.array([fitted.added_to(index) for index, fitted in solved])
+        index, weights = final.copy(), self._final.lanes[0].dummies.weights.copy()
 
-        def fill(number: int) -> None:
-            split = self.layout.split(number)
-            path = Path.join(
-                [*(pairs[block] for block in split.test), reported][
-                    : None if not self.layout.refits else -1
-                ]
-            )
-            rows, weights[rows_of(split.test)], found = self._lane(split.train).held_out(
-                split.test, path
-            )
-            indices = np.array(list(found))
-            own = 2 * (objective.blocks[rows] - split.test.start)
-            index[:, rows] = indices[[own, own + 1], np.arange(len(rows))]
-            final[:, rows] = np.where(known[rows], final[:, rows], indices[-2:])
+        def fill(split: Split) -> None:
+            models = [pairs[block] for block in split.test]
+            if not self.layout.refits:  # The reported models have not seen these rows either.
+                models.append(reported)
+            rows, scored, found = self._held_out(split, Path.join(models))
+            indices, first = np.array(list(found)), 2 * (data.blocks[rows] - split.test.start)
+            index[:, rows] = np.take_along_axis(indices, np.array([first, first + 1]), 0)
+            final[:, rows] = np.where(weights[rows] > 0.0, final[:, rows], indices[-2:])
+            weights[rows] = scored
 
-        def rows_of(test: range) -> Ints:
-            return np.flatnonzero(within(objective.blocks, (test,)))
-
-        list(each(fill, range(self.layout.count)))
-        keys, held_out = (
-            self.sets.store.sample.roster.keys,
-            within(objective.blocks, (self.layout.scored,)),
-        )
-        values = _values(self.family, objective.y, index, final)
-        rows = RowLosses(
-            objective.positions,
-            keys.take(objective.positions),
-            weights,
-            held_out,
-            objective.y,
-            *values,
-        )
-        return lambda tally, add: tally(rows)
+        list(each(fill, self.layout.splits))
+        keys = self.sets.store.sample.roster.keys.take(data.positions)
+        held_out = within(data.blocks, (self.layout.scored,))
+        values = _values(self.family, data.y, index, final)
+        losses = RowLosses(data.positions, keys, weights, held_out, data.y, *values)
+        return lambda tally, add: tally(losses)
 
     def effects(self, models: Path) -> tuple[Effects, ...]:
-        lane, values = self._lane(self.layout.final), []
-        shifts = models.coefs @ self.sets.shift[models.columns]
-        for shift, _ in zip(shifts, lane.indices(models), strict=True):
-            first, *rest = (effects[0].copy() for effects in lane.effects.effects)
-            values.append([first - shift, *rest])
-        tables = [np.array(each_set) for each_set in zip(*values, strict=True)]
-        return effects_of(self.sets.store.sample, lane.effects.dummies, tables)
-
-
-@dataclass(frozen=True)
-class _Lane:
-    """One training set's fixed effects, for one model after another."""
-
-    objective: AbsorbedPoisson
-    ordered: bool
-
-    @property
-    def effects(self) -> PoissonEffects:
-        return self.objective.lanes[0]
-
-    def indices(self, path: Path) -> Any:
-        """Each model's index at all rows."""
-        for row in path.coefs:
-            yield self.effects.solve(self.objective.slopes_index(row, path.columns))
-
-    def held_out(self, test: range, path: Path) -> tuple[Ints, Floats, Any]:
-        """The held-out rows, their weights, and each model's index there."""
-        rows = np.flatnonzero(within(self.objective.blocks, (test,)))
-        groups = HeldGroups.of(
-            self.effects.dummies, self.objective.rows.take(rows), own=not self.ordered
-        )
-        own = OwnEffects(self.objective.family, groups, self.objective.y[rows])
-        return rows, own.weights, (own.added_to(index[rows]) for index in self.indices(path))
+        coefs = self._coefs(models)
+        effects = np.array([fitted.effects for _, fitted in self._final.solved(coefs)])
+        tables = self._rows.groups.tables(effects)
+        tables[0] -= (coefs @ self.sets.shift)[:, None]
+        return effects_of(self.sets.store.sample, self._final.lanes[0].dummies, tables)
 
 
 def scorer_for(sets: SetsToFit) -> Scorer:

@@ -1,0 +1,174 @@
+"""Fixed effects in the log of a mean: those at which each group's fitted total is its observed one.
+
+Proportional fitting with Anderson's acceleration finds them in a few sweeps over the rows. Where
+few rows link the groups it would crawl, and Newton's method takes over.
+"""
+
+from __future__ import annotations
+
+from collections import deque
+from dataclasses import dataclass
+
+import numpy as np
+
+from gareg.errors import GaregError
+from gareg.sample.fixed_effects import Dummies, determined
+from gareg.solvers.newton import exponentials
+from gareg.solvers.proportional import match_totals, multiply_by_group
+from gareg.support.arrays import Floats, Mask
+from gareg.support.threads import checkpoint
+
+EXACT = 1e-12
+"""The tightest tolerance for the root mean square of the groups' relative misses."""
+_MOST_SWEEPS, _MOST_NEWTON_STEPS = 80, 200
+_MEMORY = 8  # How many sweeps the acceleration looks back on.
+_LONGEST_STEP = 2.0
+_LARGEST_LOG = 60.0  # Within the range of `exponentials`.
+_VANISHING = 1e-5
+
+
+class Groups:
+    """The groups of several sets under one numbering, in which the largest set comes first."""
+
+    def __init__(self, dummies: Dummies) -> None:
+        self._order = np.argsort(-np.array(dummies.sizes), kind="stable")
+        self.edges = np.cumsum([0, *(dummies.sizes[s] for s in self._order)])
+        codes = [dummies.codes[s] + edge for s, edge in zip(self._order, self.edges, strict=False)]
+        self.codes = np.array(codes, np.uint32)
+        self.rest = slice(self.edges[1], None)
+        """The groups of the other sets, whose effects imply those of the largest."""
+
+    def joined(self, tables: list[Floats]) -> Floats:
+        return np.concatenate([tables[s].ravel() for s in self._order])
+
+    def tables(self, values: Floats) -> list[Floats]:
+        """Some rows of values by set, as `Dummies` takes them."""
+        parts = np.split(np.atleast_2d(values), self.edges[1:-1], axis=1)
+        return [parts[place] for place in np.argsort(self._order)]
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """Every group's effect, and what the rows' fitted means are made of."""
+
+    groups: Groups
+    values: Floats
+    factors: Floats
+    shifts: Floats | float = 0.0
+
+    @property
+    def effects(self) -> Floats:
+        return np.log(self.factors) + self.shifts
+
+    def added_to(self, index: Floats, rows: slice = slice(None)) -> Floats:
+        """`index` holds the given rows."""
+        return index + self.effects.take(self.groups.codes[:, rows]).sum(axis=0)
+
+    def weighted_means(self) -> Floats:
+        means = self.values.copy()
+        multiply_by_group(means, self.groups.codes, self.factors)
+        return means
+
+
+class CountEffects:
+    """The effects on some weighted rows, for one index after another.
+
+    Every row must have a finite effect: see `informative`.
+    """
+
+    def __init__(self, dummies: Dummies, y: Floats, groups: Groups) -> None:
+        self.dummies, self._groups = dummies, groups
+        self._totals = groups.joined(dummies.sums(y[None]))
+        rest = self._totals[groups.rest]
+        self._importance = np.sqrt(rest / (rest.sum() or 1.0))
+        self._curved: Dummies | None = None
+        self._weakly_linked = False
+
+    def solve(self, index: Floats, start: Floats | None = None, tolerance: float = EXACT) -> Fitted:
+        """The effects that go with `index`. `start` guesses those of the smaller sets."""
+        groups, shifts = self._groups, 0.0
+        if max(index.max(), -index.min()) > _LARGEST_LOG:  # Take off what the effects can cancel.
+            index, start = index.copy(), None
+            shifts = -groups.joined(self.dummies.sweep(index[None]))  # type: ignore[assignment]
+        values = exponentials(index)
+        values *= self.dummies.weights
+        fitted = Fitted(groups, values, np.ones(len(self._totals)), shifts)
+        if start is None or np.abs(start).max(initial=0.0) > _LARGEST_LOG:
+            start = np.zeros(len(self._importance))
+        if self._weakly_linked or not self._accelerate(fitted, start, tolerance):
+            self._weakly_linked = True
+            self._newton(fitted, start)
+        return fitted
+
+    def _sweep(self, fitted: Fitted, logs: Floats) -> tuple[Floats, Floats]:
+        """Where one sweep takes the smaller sets' effects, and the move, weighted by importance."""
+        groups, factors = self._groups, fitted.factors
+        checkpoint()
+        factors[groups.rest] = np.exp(logs)
+        scratch = np.empty(len(factors))
+        match_totals(fitted.values, groups.codes, groups.edges, self._totals, factors, scratch)
+        swept = np.log(factors[groups.rest])
+        return swept, (swept - logs) * self._importance
+
+    def _accelerate(self, fitted: Fitted, logs: Floats, tolerance: float) -> bool:
+        """Sweep from the mix of the last sweeps that should move least. Return whether it ends."""
+        past: deque[tuple[Floats, Floats]] = deque(maxlen=_MEMORY)
+        for _ in range(_MOST_SWEEPS):
+            logs, move = self._sweep(fitted, logs)
+            if move @ move <= tolerance**2:
+                return True
+            past.append((logs, move))
+            if len(past) > 1:
+                steps, changes = np.diff(past, axis=0).swapaxes(0, 1)
+                gram = changes @ changes.T
+                gram.flat[:: len(gram) + 1] *= 1.0 + 1e-8
+                gram.flat[:: len(gram) + 1] += 1e-300
+                jump = np.linalg.solve(gram, changes @ move) @ steps
+                logs = logs - jump / max(np.abs(jump).max() / _LONGEST_STEP, 1.0)
+        return False
+
+    def _newton(self, fitted: Fitted, logs: Floats) -> None:
+        """Sweeps and Newton steps in turn. A Hessian is kept for as long as it makes progress."""
+        groups, last = self._groups, np.inf
+        for _ in range(_MOST_NEWTON_STEPS):
+            logs, move = self._sweep(fitted, logs)
+            miss = np.linalg.norm(move)
+            if miss <= EXACT or last / 2.0 < miss <= 100.0 * EXACT:  # Or only rounding is left.
+                return
+            current = self.dummies.reweighted(fitted.weighted_means())
+            if self._curved is None or miss > last / 4.0:
+                self._curved = current
+            # The solver's tolerance is relative, and the misses alone are too near to rounding.
+            # With the curvature's own totals added, the largest set's effects come out 1 higher.
+            right = (
+                self._totals - groups.joined(current.totals) + groups.joined(self._curved.totals)
+            )
+            steps = self._curved.solve(groups.tables(right))
+            longest = np.abs(self.dummies.slack(steps)[0, self.dummies.weights > 0.0] + 1.0).max()
+            logs = logs + groups.joined(steps)[groups.rest] / max(longest / _LONGEST_STEP, 1.0)
+            last = float(miss)
+        raise GaregError(
+            f"The fixed effects did not converge in {_MOST_NEWTON_STEPS} steps. Absorb fewer sets "
+            "of effects, or coarser ones."
+        )
+
+
+def informative(dummies: Dummies, y: Floats, groups: Groups) -> Mask:
+    """The rows with some weight, less the zeros whose mean the effects can drive to 0.
+
+    Those are the groups whose response is all 0, and zeros that several sets separate together.
+    """
+    positive, rows = 1.0 * (y > 0.0), dummies.weights > 0.0
+    for codes, counts in zip(dummies.codes, dummies.sums(positive[None]), strict=True):
+        rows &= counts[0, codes] > 0.0
+    if len(dummies.sizes) == 1 or positive[rows].all():
+        return rows
+    # Separation depends only on where the zeros are, so a fit to that pattern shows it. Rare
+    # events have small means too, but the positive rows determine theirs.
+    pattern = CountEffects(dummies.reweighted(1.0 * rows), positive, groups)
+    means = pattern.solve(np.zeros(len(y)), tolerance=1e-10).weighted_means()
+    suspects = np.flatnonzero(rows & (means < _VANISHING) & (y == 0.0))
+    if len(suspects):
+        arbitrary = dummies.reweighted(positive * rows).arbitrary
+        rows[suspects] = determined(dummies.take(suspects).slack(arbitrary))
+    return rows
