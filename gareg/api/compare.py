@@ -6,20 +6,18 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from gareg.api.arguments import term_list
 from gareg.errors import GaregError
 from gareg.generalization.bounds import Terms, bounds, cautions
-from gareg.generalization.paired import different_rows, paired_difference, unit_of
+from gareg.generalization.paired import Scored, different_rows, paired_difference
 from gareg.report import latex, side_by_side
 from gareg.report.entries import Entry, HeldOut, entry_of
 from gareg.report.formats import Formats
 from gareg.report.names import Rename, distinct, joined, renamer, row_limit
 from gareg.report.side_by_side import Lineup
 from gareg.report.tables import Report, Sheet
-from gareg.results.rows import RowValues
 from gareg.support.checks import lookup
 
 
@@ -83,7 +81,8 @@ def compare(
         dict's keys head the columns.
     benchmark : str, optional
         The heading of a column. Each other eGE is tested against its eGE, by the paired losses of
-        rows, clusters or periods. The fits must be in memory, and share rows, loss and folds.
+        rows, clusters or periods. The fits must be in memory, and share rows, loss and folds;
+        forecasts need only score the same rows.
     decimals : int, optional
         Print this many decimals, in place of `digits` significant digits.
     level, digits, zeros, rename, max_rows, n_new
@@ -113,6 +112,7 @@ def compare(
     fits = list(results.values() if isinstance(results, Mapping) else results)
     entries = [_renamed(_bounded(entry_of(fit), bound_terms, n_new), label) for fit in fits]
     heads = list(map(str, results)) if isinstance(results, Mapping) else [e.method for e in entries]
+    given = heads
     if len(set(heads)) < len(heads):
         heads = [f"({number}) " + head for number, head in enumerate(heads, 1)]
     labelled = dict(zip(heads, entries, strict=True))
@@ -121,7 +121,8 @@ def compare(
     names = side_by_side.choose_names(entries, zeros, wanted)
     lineup = Lineup(labelled, names, bound_terms.level, _cautions(labelled))
     if benchmark is not None:
-        chosen = lookup("benchmark", str(benchmark), {head: head for head in heads})
+        unique = {g: head for g, head in zip(given, heads, strict=True) if given.count(g) == 1}
+        chosen = lookup("benchmark", str(benchmark), {head: head for head in heads} | unique)
         lineup = _tested(lineup, dict(zip(heads, fits, strict=True)), chosen)
     return Comparison(lineup, side_by_side.report(lineup, sheet, bool(stars), row_limit(max_rows)))
 
@@ -160,31 +161,30 @@ def _tested(lineup: Lineup, fits: Mapping[str, Any], benchmark: str) -> Lineup:
             f"The benchmark {benchmark!r} has no held-out errors. Choose a result of gareg.fit or "
             "gareg.assess, which also takes statsmodels results."
         )
-    rows = _rows(benchmark, fits[benchmark])
+    rows = _scored(benchmark, fits[benchmark])
     for head, entry in lineup.entries.items():
         if entry.held_out is None:
             continue
-        own = _rows(head, fits[head])
+        own = _scored(head, fits[head])
         if cause := _mismatch(own, rows, entry.held_out, theirs.held_out):
             raise GaregError(f"Cannot test {head!r} against {benchmark!r}: {cause}.")
-        found = paired_difference(np.array([fits[head]._losses, fits[benchmark]._losses]), rows)
+        found = paired_difference(own, rows)
         test = {"ege_diff": found.value, "ege_diff_se": found.se, "pvalue": found.pvalue}
-        # The rows are now known to match, though rounding may have given them another digest.
-        entries[head] = replace(entry, figures=entry.figures | test, rows_key=theirs.rows_key)
-    return replace(lineup, entries=entries, benchmark=benchmark, unit=unit_of(rows))
+        entries[head] = replace(entry, figures=entry.figures | test)
+    return replace(lineup, entries=entries, benchmark=benchmark, unit=rows.unit)
 
 
-def _rows(head: str, fit: Any) -> RowValues:
+def _scored(head: str, fit: Any) -> Scored:
     if fit._row_values is None:
         raise GaregError(
             f"A test needs each row's held-out loss, but {head!r} holds no rows: it was loaded "
             "from a file, or made from a Dask DataFrame. Fit it again in memory, or leave out "
             "benchmark."
         )
-    return fit._row_values
+    return fit._scored
 
 
-def _mismatch(rows: RowValues, other: RowValues, own: HeldOut, theirs: HeldOut) -> str:
+def _mismatch(rows: Scored, other: Scored, own: HeldOut, theirs: HeldOut) -> str:
     """Why two models' losses cannot be paired, and the remedy; or nothing if they can."""
     if cause := different_rows(rows, other):
         return cause
@@ -193,10 +193,9 @@ def _mismatch(rows: RowValues, other: RowValues, own: HeldOut, theirs: HeldOut) 
             f"their losses differ ({own.loss} and {theirs.loss}). Give each the same family and "
             "absorb, or score both by gareg.assess with one loss"
         )
-    if own.folds_key != theirs.folds_key:
+    # Forecasts of the same periods compare, whichever earlier rows each was trained on.
+    if own.folds_key != theirs.folds_key and not (rows.ordered and other.ordered):
         return "they used different folds. Give each the same cv and seed"
-    if not np.array_equal(np.isnan(rows.held_out.loss(0)), np.isnan(other.held_out.loss(0))):
-        return "fixed effects left different rows unscored. Give each the same absorb"
     return ""
 
 

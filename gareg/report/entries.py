@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -13,7 +12,7 @@ import pandas as pd
 
 from gareg.errors import GaregError
 from gareg.estimation.keys import digest
-from gareg.families import FAMILIES, Family, Quantile
+from gareg.estimation.outside.reading import family_name
 from gareg.report.generalization import ERRORS, SHARES
 from gareg.report.names import loss_name
 from gareg.results.effect_records import EffectRecord
@@ -81,8 +80,7 @@ def entry_of(fit: Any) -> Entry:
         case EffectRecord():
             return _effect(record, fit.bse, fit.pvalues)
         case AssessmentRecord():
-            weights = fit._row_values and fit._row_values.keys.weights
-            return _assessment(record, weights is not None and bool(np.ptp(weights)))
+            return _assessment(record)
     if hasattr(getattr(fit, "model", None), "exog_names") and np.ndim(fit.params) == 1:
         return _statsmodels(fit)
     raise GaregError(
@@ -173,41 +171,23 @@ def _effect(record: EffectRecord, bse: pd.Series, pvalues: pd.Series) -> Entry:
     )
 
 
-def _assessment(record: AssessmentRecord, weighted: bool) -> Entry:
-    family, loss, errors = _assessed_family(record), record.loss, record.errors
-    if family and (loss == family.loss_name or (loss == "deviance" and family.quadratic)):
-        loss = loss_name(family)
-    defined = loss != record.loss or loss in ("squared error", "absolute error")
-    null, clusters = "" if defined else f"{errors.test_null:.8g}", record.header.get("Clusters")
+def _assessment(record: AssessmentRecord) -> Entry:
+    errors, loss = record.errors, record.shared_loss or record.loss
+    null = "" if record.shared_loss else f"{errors.test_null:.8g}"
     figures = _errors(errors, record.discrimination, record.rsquared_historical)
     return Entry(
         errors.name,
         record.response,
-        _outside_family(record.header["Model"]) if math.isfinite(errors.h) else "",
+        record.family,
         figures | {"nobs": record.nobs},
         record.rows_key,
         held_out=HeldOut(
             errors, record.sizes, record.header["Held out"], record.folds_key, loss, null
         ),
-        weights="Yes" * weighted,
-        cluster="Yes" * bool(clusters),
-        clusters=(int(clusters.replace(",", "")),) if clusters else (),
+        weights=_columns("weights", [record.weights]),
+        cluster=_columns("cluster", [record.cluster]),
+        clusters=(record.clusters,) if record.clusters else (),
     )
-
-
-def _assessed_family(record: AssessmentRecord) -> Family | None:
-    """The family whose loss is the model's own, if there is one."""
-    if quantile := re.fullmatch(r"QuantReg \(q = (.+)\)", record.header["Model"]):
-        return Quantile(float(quantile[1]))
-    return FAMILIES.get(
-        "logit" if record.discrimination else _outside_family(record.header["Model"])
-    )
-
-
-def _outside_family(model: str) -> str:
-    """From a name such as "WLS", "Probit" or "GLM (Poisson, Log link)"."""
-    name = re.sub(r"GLM \((\w+),.*| .*", r"\1", model).lower()
-    return "gaussian" if name in ("ols", "wls", "gls", "mixedlm") else name
 
 
 def _statsmodels(fit: Any) -> Entry:
@@ -233,13 +213,14 @@ def _statsmodels(fit: Any) -> Entry:
     # gareg rescales its weights, so those of a weighted model cannot be matched to a key.
     weights = (getattr(model, name, None) for name in ("weights", "var_weights", "freq_weights"))
     weighted = any(np.ptp(values) for values in weights if values is not None)
-    covariance, groups = getattr(fit, "cov_type", "nonrobust") * bool(bse), ()
-    if covariance == "cluster" or hasattr(model, "cov_struct"):
-        groups = np.ravel(getattr(model, "num_group", getattr(fit, "n_groups", []))).tolist()
+    kind = getattr(fit, "cov_type", "nonrobust") if bse else ""
+    covariance = "clustered" if kind == "cluster" else kind
+    clustered = kind == "cluster" or hasattr(model, "cov_struct")
+    groups = getattr(model, "num_group", getattr(fit, "n_groups", [])) if clustered else []
     return Entry(
         type(model).__name__,
         str(model.endog_names),
-        _outside_family(type(getattr(model, "family", model)).__name__),
+        family_name(model),
         figures,
         None if weighted else digest(np.asarray(model.endog, float), None),
         coefs,
@@ -248,6 +229,6 @@ def _statsmodels(fit: Any) -> Entry:
         pvalues,
         covariance,
         weights="Yes" * weighted,
-        cluster="Yes" * (covariance == "cluster" or bool(groups)),
-        clusters=tuple(groups),
+        cluster="Yes" * clustered,
+        clusters=tuple(np.ravel(groups).tolist()),
     )

@@ -123,7 +123,8 @@ def _specifications(lineup: Lineup, sheet: Sheet) -> list[Row]:
     for name in dict.fromkeys(name for entry in entries for name in entry.absorbed):
         words[name + " fixed effects"] = ["Yes" * (name in entry.absorbed) for entry in entries]
     words["Weights"] = [entry.weights for entry in entries]
-    words["Standard errors"] = [entry.covariance for entry in entries]
+    if {entry.covariance for entry in entries} - {"", "clustered"}:
+        words["Standard errors"] = [entry.covariance for entry in entries]
     words["Clustered by"] = [entry.cluster for entry in entries]
     words["No. Clusters"] = [" and ".join(f"{n:,}" for n in entry.clusters) for entry in entries]
     losses = [entry.held_out.loss if entry.held_out else "" for entry in entries]
@@ -166,14 +167,17 @@ def _statistic(key: str, value: float, sheet: Sheet) -> Cell:
     if key == "pvalue":
         same = "The held-out losses are the benchmark's, so there is nothing to test."
         return sheet.absent(same) if math.isnan(value) else Sheet(3).fixed(value)
-    if key in ("lam", "t") and sheet.decimals is not None and not round(value, sheet.decimals):
-        return Sheet(1).number(value)  # Rounded to 0, it would stand for no penalty.
+    rounded_away = sheet.decimals is not None and not round(value, sheet.decimals)
+    if rounded_away and key in ("lam", "t", *_TEST):
+        return Sheet(1).number(value)  # A 0 would stand for no penalty, or for equal errors.
     unitless = key in SHARES or key in ("auc_oos", "rsquared_historical")
     return sheet.fixed(value) if unitless else sheet.number(value)
 
 
 def differences(lineup: Lineup) -> list[str]:
     """Why the errors of these fits do not compare, if they do not."""
+    if lineup.benchmark is not None:  # The tests have made sure that they do.
+        return []
     entries = lineup.entries
     held = {head: entry.held_out for head, entry in entries.items() if entry.held_out}
     if groups := _groups({head: entry.figures["nobs"] for head, entry in entries.items()}):

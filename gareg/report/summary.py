@@ -2,14 +2,23 @@
 
 from dataclasses import replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from statsmodels.iolib import summary, table
 
 from gareg.report.formats import Formats
 from gareg.report.tables import Report
 
+if TYPE_CHECKING:  # statsmodels has no types, so a subclass of its own would accept any name.
 
-class Summary(Formats, summary.Summary):
+    class _Statsmodels:
+        def add_extra_txt(self, etext: list[str]) -> None: ...
+
+else:
+    _Statsmodels = summary.Summary
+
+
+class Summary(Formats, _Statsmodels):
     """Tables and notes that print as text, display in Jupyter, and export.
 
     Examples

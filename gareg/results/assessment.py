@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from gareg.generalization.bounds import Terms, bounds_frame
+from gareg.generalization.paired import Scored
 from gareg.generalization.tails import Tail
 from gareg.report import html
 from gareg.report.assessment import assessment_report
@@ -15,6 +16,7 @@ from gareg.results import storage
 from gareg.results.measured import Measured
 from gareg.results.records import AssessmentRecord, Discrimination, Errors
 from gareg.results.rows import RowValues
+from gareg.support.arrays import Floats
 
 if TYPE_CHECKING:
     from gareg.report.summary import Summary
@@ -38,6 +40,7 @@ class Assessment(Measured):
 
     record: AssessmentRecord
     _kept: RowValues | None = None
+    _fitted: Floats | None = None
 
     @property
     def _errors(self) -> Errors:
@@ -50,6 +53,10 @@ class Assessment(Measured):
     @property
     def _events(self) -> Discrimination | None:
         return self.record.discrimination
+
+    @property
+    def _scored(self) -> Scored:
+        return Scored.of(self._rows, 0, self._fitted)
 
     @property
     def nobs(self) -> int:

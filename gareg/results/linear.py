@@ -12,6 +12,7 @@ from gareg.errors import GaregError
 from gareg.estimation.fitter import Choices
 from gareg.formula import Encoding
 from gareg.generalization.intervals import HIGHEST_LEVEL, learn_intervals
+from gareg.generalization.paired import Scored
 from gareg.results.forecasting import forecast
 from gareg.results.margins import margins
 from gareg.results.measured import Measured
@@ -104,6 +105,12 @@ class LinearIndex(Measured, Tabulated):
     @property
     def _events(self) -> Discrimination | None:
         return self._record.discrimination[self._which] if self._record.discrimination else None
+
+    @property
+    def _scored(self) -> Scored:
+        shrunk = not self._which and self._record.curve.parameter != "none"
+        fitted = self._fitted.fitted if shrunk else None
+        return Scored.of(self._rows, self._which, fitted, self._record.about.within)
 
     @property
     def _predictor(self) -> Predictor:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import warnings
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from gareg import formula as fm
-from gareg.errors import GaregError, GaregWarning
+from gareg.errors import GaregError, GaregWarning, warn
 from gareg.results.prediction import Predictor
 from gareg.sample import is_dask
 from gareg.sample.roster import read_weights
@@ -32,20 +33,37 @@ def margins(
     slopes = predictor.record.fits[predictor.which].coefs[predictor.record.slopes]
     found: dict[str, float] = {}
     plain, link = set(design.plain.tolist()), average.link_slope()
-    for name, levels in design.predictors.items():
-        columns, offset = design.readers[str(name)], str(name) in design.read_by_offsets
+    readers, variables = design.readers, design.predictors
+    for name in sorted(variables, key=lambda name: min(readers[str(name)])):
+        columns, offset = readers[str(name)], str(name) in design.read_by_offsets
         unused = not (slopes[columns].any() or offset)
-        if levels is not None:
+        if levels := variables[name] or average.labels(name):
             means = [0.0 if unused else average.at(name, level) for level in levels]
-            found |= {
-                f"{name}[T.{level}]": mean - means[0]
-                for level, mean in zip(levels[1:], means[1:], strict=True)
-            }
+            for level, mean in zip(levels[1:], means[1:], strict=True):
+                found[f"{name}[T.{level}]"] = mean - means[0]
         elif unused or (plain.issuperset(columns) and not offset):
             found[str(name)] = slopes[columns].sum() * link
         else:
-            found[str(name)] = average.derivative(name)
+            found[str(name)] = _slope(average, name)
     return pd.Series(found, dtype=float)
+
+
+def _slope(average: _Averager, name: Any) -> float:
+    """The mean derivative. A number that only makes steps has none, unless it has two values."""
+    x = average.numbers(name)
+    try:
+        if (slope := average.derivative(name, x)) is not None:
+            return slope
+        cause = "it enters only through steps, such as a comparison or a cut"
+    except GaregError:
+        cause = "a term is not defined beside some of its values, as sqrt(x) at 0 or C(x)"
+    if len(values := np.unique(x[~np.isnan(x)])) == 2:
+        return (average.at(name, values[1]) - average.at(name, values[0])) / np.ptp(values)
+    warn(
+        f"{name!r} has no marginal effect, since {cause}. Make that term a column of the data, or "
+        "compare predictions at two of its values."
+    )
+    return math.nan
 
 
 class _Averager:
@@ -67,9 +85,16 @@ class _Averager:
         family = self._predictor.record.family
         if family.linear:
             return 1.0
-        return float(
-            self._shares @ (family.mean(self._index + _STEP) - family.mean(self._index - _STEP))
-        ) / (2 * _STEP)
+        rise = family.mean(self._index + _STEP) - family.mean(self._index - _STEP)
+        return float(self._shares @ rise) / (2 * _STEP)
+
+    def labels(self, name: Any) -> list[Any]:
+        """The values of a variable that holds text or flags, as in ``I(sex == "f")``."""
+        values = fm.column(self._frame, name, "margins")
+        return [] if values.dtype.kind in "iuf" else list(fm.labels(values)[1])
+
+    def numbers(self, name: Any) -> Floats:
+        return fm.numbers(fm.column(self._frame, name, "margins"), "margins")
 
     def _predictions(self, name: Any, values: Any) -> Floats:
         frame = self._frame.copy(deep=False)
@@ -83,19 +108,16 @@ class _Averager:
         """The mean prediction with a factor at one level in every row."""
         return float(self._shares @ self._predictions(name, [level] * len(self._frame)))
 
-    def derivative(self, name: Any) -> float:
-        """The mean slope, taken on either side of each row, so a jump there does not count."""
-        x = fm.numbers(fm.column(self._frame, name, "margins"), "margins")
+    def derivative(self, name: Any, x: Floats) -> float | None:
+        """The mean slope, or None if nothing moves. A jump at a row's own value does not count."""
         spread = np.nanstd(x) or 1.0
         step = _STEP * np.where(x == 0.0, spread, np.minimum(np.abs(x), spread))
-        far_left, left, right, far_right = (
-            self._predictions(name, x + k * step) for k in (-2, -1, 1, 2)
-        )
-        # With lags, a row's prediction moves with the steps of other rows.
-        below, above = (np.array([left - far_left, far_right - right])) / step[self._rows]
-        jumps = (
-            np.abs(above - below)
-            > 1e3 * np.abs([below, above]).min(axis=0) + 1e-6 * np.abs(below).mean()
-        )
+        if self._predictor.design.shifted:  # A row reads other periods, so all take one step.
+            step[:] = np.nanmin(step) if np.nanmin(x) > 0.0 else _STEP * spread
+        moved = [self._predictions(name, x + k * step) for k in (-2, -1, 1, 2)]
+        below, above = np.diff(moved, axis=0)[::2] / step[self._rows]
+        if not (below.any() or above.any()):
+            return None
         gentler = np.where(np.abs(below) < np.abs(above), below, above)
+        jumps = np.abs(above - below) > 1e3 * np.abs(gentler) + 1e-6 * np.abs(below).mean()
         return float(self._shares @ np.where(jumps, gentler, (below + above) / 2.0))

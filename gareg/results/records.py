@@ -408,13 +408,29 @@ class Record:
 
 @dataclass(frozen=True)
 class AssessmentRecord:
-    """An outside estimator's errors. `header` has the facts at the top of its summary."""
+    """An outside estimator's errors.
+
+    Attributes
+    ----------
+    loss, shared_loss : str
+        What the summary calls the loss; and its name among other results, or nothing if no name
+        defines it.
+    header : dict
+        The facts at the top of the summary.
+    weights, cluster
+        As in `About`.
+    """
 
     errors: Errors
     sizes: Sizes
     nobs: int
     response: str
+    family: str
     loss: str
+    shared_loss: str
+    weights: Any
+    cluster: Any
+    clusters: int | None
     header: dict[str, str]
     rsquared_historical: float | None
     discrimination: Discrimination | None

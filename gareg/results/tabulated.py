@@ -21,8 +21,9 @@ class Tabulated:
     @property
     def __maketables_coef_table__(self) -> pd.DataFrame:
         """The nonzero coefficients of a fit, which has no standard errors."""
-        coefs = pd.Series({name: b for name, b in self._entry.coefs.items() if b}, dtype=float)
-        return pd.DataFrame({"b": coefs} | dict.fromkeys(_INFERENCE, math.nan))
+        coefs = pd.Series(self._entry.coefs)
+        shown = coefs[coefs != 0.0] if coefs.any() else coefs[:1]  # It cannot take an empty one.
+        return pd.DataFrame({"b": shown} | dict.fromkeys(_INFERENCE, math.nan))
 
     @property
     def __maketables_depvar__(self) -> str:

@@ -59,7 +59,8 @@ def test_latex_is_ascii_and_balanced(awkward):
         r"{}[x]\textasciitilde{}\{y\}\textbackslash{}\# &",
     ]:
         assert f"\n{name}" in code
-    bare = re.sub(r"\\[^a-zA-Z]", "", code.partition("\n")[2])
+    # The code that shrinks a wide table ends its lines with %.
+    bare = re.sub(r"\\[^a-zA-Z]", "", code.replace(latex._SHRINK, "").partition("\n")[2])
     assert bare.count("{") == bare.count("}")
     assert bare.count("$") % 2 == 0
     assert not set(bare) & set("%#_~")

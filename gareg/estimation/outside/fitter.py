@@ -14,7 +14,7 @@ from gareg.estimation.fitter import Fitter, Paths, Reported, RowLosses, Scoring
 from gareg.sample.layouts import Blocks, ClusterBlocks, Layout, within
 from gareg.sample.roster import Roster
 from gareg.support.arrays import Floats, Ints, Mask, sums_by
-from gareg.support.threads import each
+from gareg.support.threads import each, lazy
 from gareg.tuning.curves import BlockErrors, InSample
 
 Loss = Callable[[Floats, Floats], Any]
@@ -65,17 +65,19 @@ class OutsideFitter(Fitter):
     """Refits a `Subject` on each training set."""
 
     def __init__(self, subject: Subject, roster: Roster, layout: Layout) -> None:
-        self.subject, self.roster, self.layout, self.binary = (
-            subject,
-            roster,
-            layout,
-            subject.binary,
-        )
+        self.subject, self.roster, self.layout = subject, roster, layout
+        self.binary = subject.binary
         self.blocks, self.weights = layout.label(np.arange(roster.n), roster.keys), roster.weights
         self.unit = self.spread = self.null(
             layout.scaling, "first training" if layout.ordered else "model's"
         )
         self.shape = roster.n, 0
+
+    @lazy
+    def final(self) -> Refit:
+        """The reported model, with its predictions for all rows."""
+        rows = self.rows(self.layout.final)
+        return self.subject.refit(rows, np.ones_like(rows), "the training rows")
 
     def rows(self, blocks: Blocks) -> Mask:
         return within(self.blocks, blocks)
@@ -91,8 +93,7 @@ class OutsideFitter(Fitter):
         if error == 0.0 or not (np.ptp(self.subject.y[rows]) or np.ptp(predicted[rows])):
             raise GaregError(
                 f"A constant fits the {np.count_nonzero(rows):,} {side} rows exactly, so R² does "
-                "not "
-                "exist there. Check the response, or use a split with more rows on that side."
+                "not exist there. Check the response, or use a split with more rows on that side."
             )
         return error
 
@@ -124,18 +125,12 @@ class _Refits(Paths):
 
     def _score(self, index: int) -> tuple[float, float]:
         fitter, subject, layout = self._fitter, self._fitter.subject, self._fitter.layout
-        train, test = (
-            fitter.rows(layout.split(index).train),
-            fitter.rows((layout.split(index).test,)),
-        )
-        refit = subject.refit(
-            train, train | test, f"training set {index + 1:,} of {layout.count:,}"
-        )
+        split, where = layout.split(index), f"training set {index + 1:,} of {layout.count:,}"
+        train, test = fitter.rows(split.train), fitter.rows((split.test,))
+        refit = subject.refit(train, train | test, where) if layout.refits else fitter.final
         rows = test if layout.refits else train | test
-        self._predicted[rows], self._losses[rows] = (
-            refit.predicted[rows],
-            subject.losses(rows, refit.predicted),
-        )
+        self._predicted[rows] = refit.predicted[rows]
+        self._losses[rows] = subject.losses(rows, refit.predicted)
         if layout.ordered:
             self._historical[test] = subject.losses(test, subject.constant(train))
         return fitter.mean(train, refit.predicted), refit.rank
@@ -144,11 +139,9 @@ class _Refits(Paths):
         return InSample(np.ones(1), np.ones(1), np.zeros(1), 1, 1, 0, 0)
 
     def report(self, chosen: int, points: int) -> Reported:
-        fitter, ete, rank = self._fitter, self._etes[0], self._ranks[0]
-        if fitter.layout.refits:
-            rows = fitter.rows(fitter.layout.final)
-            refit = fitter.subject.refit(rows, rows, "the training rows")
-            ete, rank = fitter.mean(rows, refit.predicted), refit.rank
+        fitter = self._fitter
+        ete = fitter.mean(fitter.rows(fitter.layout.final), fitter.final.predicted)
+        rank = fitter.final.rank
         return Reported(
             names=(fitter.subject.name,),
             coefs=np.empty((1, 0)),

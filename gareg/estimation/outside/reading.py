@@ -13,8 +13,9 @@ from gareg import formula as fm
 from gareg.errors import GaregError
 from gareg.estimation.outside import estimators
 from gareg.estimation.outside.estimators import Data, Estimator
+from gareg.families import FAMILIES, Family, Quantile
 from gareg.sample.roster import is_name
-from gareg.support.arrays import Floats
+from gareg.support.arrays import Floats, Mask
 
 _MODELS = "OLS, WLS, Logit, Probit, Poisson, GLM or QuantReg"
 _PLAIN_RESULTS = ("Regression", "OLS", "Logit", "Probit", "Poisson", "GLM", "QuantReg")
@@ -32,6 +33,19 @@ class Source:
     params: Floats | None
     model: Any
     results: Any
+
+    @property
+    def complete(self) -> Mask:
+        """Which rows of the data the model kept."""
+        gaps = list(getattr(self.model.data, "missing_row_idx", []))
+        return ~np.isin(np.arange(len(self.data.y) + len(gaps)), gaps)
+
+    @property
+    def family(self) -> Family | None:
+        """The family whose loss is the model's own, if there is one."""
+        if isinstance(self.estimator, estimators.CheckLoss):
+            return Quantile(self.estimator.q)
+        return FAMILIES.get(family_name(self.model))
 
     @property
     def index(self) -> pd.Index:
@@ -64,11 +78,18 @@ class Source:
                     return argument.reindex(self.index)
             elif len(argument) == len(self.index):
                 return argument.set_axis(self.index)
-        gaps = getattr(self.model.data, "missing_row_idx", [])
-        if len(gaps) and np.shape(argument) == (len(self.index) + len(gaps),):
-            kept = np.delete(np.arange(len(argument)), gaps)
-            return pd.Series(argument).iloc[kept].set_axis(self.index)
+        if not self.complete.all() and np.shape(argument) == self.complete.shape:
+            return pd.Series(argument)[self.complete].set_axis(self.index)
         return argument
+
+
+def family_name(model: Any) -> str:
+    """What gareg calls the family of any statsmodels model."""
+    family = getattr(model, "family", model)
+    name = type(family).__name__.lower()
+    if name == "binomial" and (link := type(family.link).__name__.lower()) in FAMILIES:
+        return link
+    return "gaussian" if name in ("ols", "wls", "gls", "mixedlm") else name
 
 
 def read(given: Any) -> Source:
@@ -135,8 +156,8 @@ def _estimator(model: Any, results: Any) -> tuple[str, Estimator]:
     else:
         hint = " A gareg fit has its own ege and bounds()." * kind.__module__.startswith("gareg")
         raise GaregError(
-            f"assess cannot refit a {kind.__name__}. Pass a statsmodels {_MODELS}, or its "
-            f"results.{hint}"
+            f"assess cannot refit a {kind.__name__}. Pass a statsmodels {_MODELS}, its results, "
+            f"or an instance of a scikit-learn estimator.{hint}"
         )
     return name, estimators.Likelihood(kind, family, options, estimators.mean_limits(family))
 

@@ -16,6 +16,7 @@ from gareg.estimation.outside.fitter import SPANNED, Loss, Refit, Subject
 from gareg.estimation.outside.reading import Source
 from gareg.estimation.outside.refits import Refitter
 from gareg.families import Family
+from gareg.families.base import Response
 from gareg.sample.base import Sample
 from gareg.sample.roster import FrameKeys, Roster, Sources, is_name
 from gareg.support.arrays import Floats, Mask
@@ -30,12 +31,21 @@ _THREADED_CELLS = 50_000  # Smaller fits mostly hold the GIL.
 
 @dataclass(frozen=True)
 class Described:
-    """A subject, and what the summary says of it. `rank` is inf if parameters are uncounted."""
+    """A subject, and what the summary says of it.
+
+    Attributes
+    ----------
+    family : Family or None
+        The one whose loss is the model's own.
+    rank : float
+        The number of parameters; inf if they are uncounted.
+    """
 
     subject: Subject
     roster: Roster
     response: str
     model: str
+    family: Family | None
     loss_name: str
     rank: float
     notes: list[str]
@@ -52,7 +62,7 @@ def _named_loss(loss: object, own: tuple[str, Loss]) -> tuple[str, Loss]:
 def of_statsmodels(source: Source, sources: Sources, loss: object) -> Described:
     estimator, roster = source.estimator, _roster(source, sources)
     loss_name, function = _named_loss(loss, (estimator.loss_name, estimator.loss))
-    data = source.data[roster.used]
+    data = source.data[roster.used[source.complete]]
     data = replace(data, weights=data.weights / data.weights.mean())
 
     def constant(rows: Mask) -> Floats:
@@ -86,7 +96,9 @@ def of_statsmodels(source: Source, sources: Sources, loss: object) -> Described:
     )
     notes = ([SPANNED] if final.rank < source.data.x.shape[1] else []) + _about(source, roster)
     response = ", ".join(np.atleast_1d(source.model.endog_names).astype(str))
-    return Described(subject, roster, response, source.name, loss_name, final.rank, notes)
+    return Described(
+        subject, roster, response, source.name, source.family, loss_name, final.rank, notes
+    )
 
 
 def _roster(source: Source, sources: Sources) -> Roster:
@@ -99,8 +111,10 @@ def _roster(source: Source, sources: Sources) -> Roster:
         sources = replace(sources, cluster=source.per_row(sources.cluster, "cluster"))
     folds = tuple(source.per_row(labels, "cv") for labels in sources.folds)
     keys = FrameKeys.read(frame, replace(sources, weights=source.data.weights, folds=folds))
-    used = keys.allowed("raise")
-    return keys.roster(used, frame.index[used], {"zero weight": int(np.count_nonzero(~used))})
+    used, of_data = keys.allowed("raise"), source.complete
+    roster = keys.roster(used, frame.index[used], {"zero weight": int(np.count_nonzero(~used))})
+    of_data[of_data] = used  # Splits speak of positions in the data, as those of `fit` do.
+    return replace(roster, used=of_data)
 
 
 def _check_optimum(source: Source, data: Data, final: Refit) -> None:
@@ -144,7 +158,8 @@ def of_scikit(estimator: Any, sample: Sample, family: Family, loss: object, seed
         raise GaregError(
             "A scikit-learn estimator takes no offset or fixed effects. Make them terms."
         )
-    if family.binary and np.any(matrix.y * (1.0 - matrix.y)):
+    family.check(Response(sample.design.response, matrix.y.min(), matrix.y.max()))
+    if scikit.is_classifier(estimator) and np.any(matrix.y * (1.0 - matrix.y)):
         raise GaregError(
             "A classifier needs a response of 0 and 1, or two labels, and "
             f"{sample.design.response!r} is not."
@@ -161,17 +176,28 @@ def of_scikit(estimator: Any, sample: Sample, family: Family, loss: object, seed
         return Refit(predicted, math.inf)
 
     def own_loss(y: Floats, predicted: Floats) -> Floats:
-        tiny = np.finfo(float).eps  # As in scikit-learn's log_loss.
-        return family.loss(
-            y, family.link(np.clip(predicted, family.limits[0] + tiny, family.limits[1] - tiny))
-        )
+        return family.loss(y, family.link(_inside(predicted, family)))
 
     def constant(rows: Mask) -> Floats:
-        return np.full(sample.n, np.average(matrix.y[rows], weights=sample.roster.weights[rows]))
+        y = matrix.y[rows]
+        index = family.constant(y, sample.roster.weights[rows], np.zeros(len(y)))
+        return np.full(sample.n, family.mean(index[:1]))
 
     loss_name, function = _named_loss(loss, (family.loss_name, own_loss))
     name = type(estimator[-1] if hasattr(estimator, "steps") else estimator).__name__
     subject = Subject(name, matrix.y, function, refit, constant, family.binary, threaded=False)
+    response = sample.design.response
     return Described(
-        subject, sample.roster, sample.design.response, name, loss_name, math.inf, sample.notes
+        subject, sample.roster, response, name, family, loss_name, math.inf, sample.notes
     )
+
+
+def _inside(predicted: Floats, family: Family) -> Floats:
+    """Predictions kept off the ends of the mean's range, as in scikit-learn's log_loss."""
+    (low, high), tiny = family.limits, np.finfo(float).eps
+    if outside := np.count_nonzero((predicted < low - 1e-9) | (predicted > high + 1e-9)):
+        raise GaregError(
+            f"{outside:,} predictions lie outside [{low:g}, {high:g}], where the deviance does not "
+            'exist. Use an estimator that stays in that range, or loss="squared".'
+        )
+    return np.clip(predicted, low + tiny, high - tiny)
