@@ -1,119 +1,119 @@
-"""Coverage of `effect`'s 95% intervals under confounding, and of the bound on clustered data."""
+"""Coverage of `effect`'s 95% intervals after selection, beside the conventional method."""
 
+from functools import partial
+
+import effect_designs as designs
 import numpy as np
-import pandas as pd
-import statsmodels.api as sm
-from study_tools import DRAWS, bound_cells, bound_scores, main, mean_se, trials
+from effect_designs import CONVENTIONAL
+from study_tools import main, trials
 
-import gareg
-from gareg.simulate import Design
-
-EFFECT, ROWS, CONTROLS, CLUSTERS = 0.5, 400, 100, 50
-SETTINGS = {
-    "independent": (False, 0),
-    "50 clusters": (True, 0),
-    "1 instrument": (False, 1),
-    "50 instruments": (False, 50),
-}
-_LAGS = np.arange(CONTROLS)
-_ROOT = np.linalg.cholesky(0.5 ** np.abs(_LAGS - _LAGS[:, None]))
+RUNS = 1000
 
 
-def confounded(rng, clustered, instruments):
-    """Controls that move the treatment much and the response little, so one lasso misses them."""
-    group = np.arange(ROWS) % CLUSTERS
-
-    def normal(width):
-        own = rng.standard_normal((ROWS, width))
-        return (own + rng.standard_normal((CLUSTERS, width))[group]) / 2**0.5 if clustered else own
-
-    x, (u, v) = normal(CONTROLS) @ _ROOT.T, normal(2).T
-    index, z = x @ (1.0 / (_LAGS + 1) ** 2), normal(instruments) + 0.5 * x[:, :instruments]
-    d = index + z @ (1.0 / np.arange(1, instruments + 1) ** 2) + v
-    error = 0.8 * u + 0.6 * v if instruments else u * np.sqrt((1.0 + x[:, 0] ** 2) / 2.0)
-    columns = [*(f"x{j}" for j in _LAGS), *(f"z{j}" for j in range(instruments)), "d", "y"]
-    y = EFFECT * d + 0.3 * index + error
-    frame = pd.DataFrame(np.column_stack([x, z, d, y]), columns=columns)
-    return frame.assign(group=group) if clustered else frame
+def share(values):
+    """The mean of the runs that have a value, and their number if some have none."""
+    if not values.count():
+        return "none"
+    return f"{values.mean():.3f}" + f" of {values.count()}" * int(values.isna().any())
 
 
-def lasso_then_ols(data, cluster, select):
-    """The interval of OLS on the treatment and whatever one lasso keeps beside it."""
-    kept = gareg.fit("y ~ .", data, keep="d", cluster=cluster, select=select, cv=5).selected
-    x = data[["d", *(name for name in kept if name != "d")]].assign(one=1.0).to_numpy()
-    errors = {"cov_type": "cluster", "cov_kwds": {"groups": data.group}} if cluster else {}
-    model = sm.OLS(data.y.to_numpy(), x)
-    return model.fit(**errors or {"cov_type": "HC1"}, use_t=True).conf_int()[0]
-
-
-def scores(setting, runs, rivals=("plugin", "min")):
-    """For each run, whether each interval holds the true effect."""
-    clustered, count = SETTINGS[setting]
-    cluster, instruments = "group" if clustered else None, [f"z{j}" for j in range(count)]
+def side_by_side(design, runs, seed=0, **options):
+    """A table's cells: how often the default and the conventional intervals cover."""
 
     def trial(rng):
-        data = confounded(rng, clustered, count)
-        options = {"cluster": cluster, "instruments": instruments}
-        intervals = {
-            method: gareg.effect("y ~ .", data, "d", method=method, **options).conf_int().iloc[0]
-            for method in ["partialling_out"] + ["double_selection"] * (not count)
-        }
-        for select in rivals:
-            intervals[select] = lasso_then_ols(data.drop(columns=instruments), cluster, select)
-        return {name: float(low <= EFFECT <= high) for name, (low, high) in intervals.items()}
+        case = design(rng)
+        usual = case.score(**options, **CONVENTIONAL)
+        return case.score(**options) | {f"usual {key}": value for key, value in usual.items()}
 
-    return trials(trial, runs, seed=count + clustered)
-
-
-def cluster_scores(share, unequal, runs):
-    """The held-out bound on 10 new clusters, when `share` of all variance is between clusters."""
-    design = Design(p=20, sd=5.0)
-
-    def groups(rng, count):
-        sizes = rng.integers(2, 15, count) if unequal else np.full(count, 8)
-        return np.repeat(np.arange(count), sizes)
-
-    def mix(draw, group):
-        return share**0.5 * draw(group[-1] + 1)[group] + (1.0 - share) ** 0.5 * draw(len(group))
-
-    def trial(rng):
-        group = groups(rng, CLUSTERS)
-        values = mix(lambda n: design.sample(n, rng).to_numpy(), group)
-        data = pd.DataFrame(values, columns=[*design.params.index[1:], "y"])
-        results = gareg.fit("y ~ .", data, cluster=group)
-        new, slopes = results.record.sizes.new, results.params.drop("Intercept")
-        group = groups(rng, DRAWS * new)
-        fresh = mix(lambda n: design.residuals(slopes, n, rng), group) - results.params["Intercept"]
-        errors = np.bincount(group // new, fresh**2) / np.bincount(group // new)
-        return bound_scores(results.bounds()["penalized"], errors)
-
-    return trials(trial, runs, seed=0)
-
-
-def intervals(scaled):
-    titles = {
-        "double_selection": "double selection",
-        "partialling_out": "partialling out",
-        "plugin": "plug-in lasso, then OLS",
-        "min": "CV lasso, then OLS",
+    found = trials(trial, runs, seed)
+    return {
+        "default": share(found["covers"]),
+        "conventional": share(found["usual covers"]),
+        "width ratio": f"{(found['width'] / found['usual width']).median():.2f}",
     }
-    for setting, (_, count) in SETTINGS.items():
-        found = scores(setting, scaled(1000), ("plugin",) if count else ("plugin", "min"))
-        cells = {
-            title: mean_se(found[key]) if key in found else "" for key, title in titles.items()
+
+
+def selection(scaled):
+    for version in "independent", "clustered", "instrumented":
+        for name in designs.CONFOUNDERS:
+            design = partial(designs.confounded, name=name, version=version)
+            yield {"rows": version, "n × p, β": name, **side_by_side(design, scaled(RUNS))}
+
+
+def few_treated(scaled):
+    equal = [(50, 5, False), (50, 3, False), (50, 2, False)]
+    weighted = [(50, 25, True), (50, 10, True), (50, 5, True)]
+    for count, treated, weights in [*equal, *weighted, (500, 250, False)]:
+        design = partial(designs.states, count=count, treated=treated, weighted=weights)
+        yield {
+            "states": count,
+            "treated": treated,
+            "weights": "lognormal" if weights else "none",
+            **side_by_side(design, scaled(RUNS)),
         }
-        yield {"setting": setting, "runs": len(found), **cells}
 
 
-def clusters(scaled):
-    for share in 0.2, 0.5, 0.9:
-        for unequal in False, True:
+def pre_trend_scores(treated, runs, **options):
+    """Whether a 5% test rejects four true pre-trends of 0; NaN where it gives no statistic."""
+
+    def trial(rng):
+        results = designs.states(rng, 50, treated, events=True).estimate(**options)
+        pvalue = float(results.wald_test("t0 = 0, t1 = 0, t2 = 0, t3 = 0").pvalue)
+        return {"rejects": np.nan if np.isnan(pvalue) else float(pvalue < 0.05)}
+
+    return trials(trial, runs, 0)["rejects"]
+
+
+def pre_trends(scaled):
+    for treated in 5, 10, 25:
+        yield {
+            "treated": treated,
+            "default": share(pre_trend_scores(treated, scaled(RUNS))),
+            "conventional": share(pre_trend_scores(treated, scaled(RUNS), **CONVENTIONAL)),
+        }
+
+
+def weak_instruments(scaled):
+    for count, concentration in (100, 100), (100, 250), (5, 50), (5, 200), (1, 4), (1, 10):
+        design = partial(designs.weak_instruments, count=count, concentration=concentration)
+        cells = side_by_side(design, scaled(RUNS))
+        yield {"instruments": count, "concentration": concentration, **cells}
+
+
+def time_series(scaled):
+    for periods, horizon in (200, 1), (200, 12), (500, 12):
+        design = partial(designs.overlapping, periods=periods, horizon=horizon)
+        yield {"periods": periods, "horizon": horizon, **side_by_side(design, scaled(RUNS))}
+
+
+def families(scaled):
+    for family in "logit", "poisson":
+        for count, size, rows in (5, 0.5, 1), (10, 0.15, 1), (10, 0.15, 5):
+            design = partial(
+                designs.generalized, family=family, count=count, size=size, cluster_size=rows
+            )
             yield {
-                "variance between clusters": share,
-                "rows per cluster": "2 to 14" if unequal else 8,
-                **bound_cells(cluster_scores(share, unequal, scaled(200))),
+                "family": family,
+                "β": f"{count} of {size}",
+                "rows per cluster": rows,
+                **side_by_side(design, scaled(RUNS)),
             }
 
 
+def two_way(scaled):
+    for rows, columns in (25, 25), (100, 10):
+        design = partial(designs.two_way, rows=rows, columns=columns)
+        yield {"clusters": f"{rows} × {columns}", **side_by_side(design, scaled(RUNS))}
+
+
 if __name__ == "__main__":
-    main(__doc__, intervals, clusters)
+    main(
+        __doc__,
+        selection,
+        few_treated,
+        pre_trends,
+        weak_instruments,
+        time_series,
+        families,
+        two_way,
+    )

@@ -23,6 +23,7 @@ from gareg.support.text import counted
 from gareg.tuning.loadings import Groups, by_cluster
 
 _FEW_PERIODS = 30
+_HALF_OVERLAP = 25
 
 
 class Covariance(ABC):
@@ -159,10 +160,10 @@ class Leverage(Covariance):
         cov, df = self._one_way(scored, _by_period if self.periods else by_cluster)
         if len(self.ways) == 2:
             other, other_df = self._one_way(scored, _by_crossed)
-            cov, df = (
-                _two_way(cov, other, self._one_way(scored, _by_both)[0]),
-                np.minimum(df, other_df),
-            )
+            # With few clusters each one-way variance runs low, so less of their overlap comes off.
+            share = min(self.ways) / (min(self.ways) + _HALF_OVERLAP)
+            overlap = share * self._one_way(scored, _by_both)[0]
+            cov, df = _two_way(cov, other, overlap), np.minimum(df, other_df)
         n, fixed = parameters.n, parameters.crossing if self.ways else parameters.fixed
         return Variance(cov * n / max(n - parameters.effective_controls - fixed, 1.0), df)
 

@@ -10,7 +10,7 @@ import numpy as np
 from gareg.effects.covariances import Covariance
 from gareg.effects.estimands import Estimand, Observed, Terms
 from gareg.effects.folding import Folding, foldings
-from gareg.effects.instruments import is_weak
+from gareg.effects.instruments import WEAK
 from gareg.effects.learners import Learner, Nuisance
 from gareg.effects.record import Findings
 from gareg.effects.regressions import Regressions
@@ -232,7 +232,7 @@ def _identification(cast: Cast, estimate: Estimate, draws: list[_Draw]) -> Ident
         instruments=cast.named(cast.instruments),
         offered=1,
         first_stage=tuple(first_stage.tolist()),
-        weak=is_weak(float(first_stage.min()), 1),
+        weak=bool(first_stage.min() < WEAK),
         hansen=None,
         null_scores=tuple(
             NullScores(sums[j : j + 1], covs[j : j + 1], df[j : j + 1]) for j in range(len(sums))

@@ -19,9 +19,13 @@ from gareg.support.arrays import Floats, Ints
 WEAK = 10.0
 
 
-def is_weak(first_stage: float, used: int) -> bool:
-    """Below F = 10, or where the bias of so many instruments is a third of a standard error."""
-    return first_stage * used < WEAK * max(used, (used - 1) ** 2)
+def _least_strength(used: int, spare: bool) -> float:
+    """The first-stage F below which the t test fails.
+
+    Spare instruments bias the estimate, by up to (used − 1)/sqrt(used·F) standard errors, and
+    more if they were selected. At this F that is under a third.
+    """
+    return WEAK * max(2.0, (used - 1) ** 2 / used) if spare else WEAK
 
 
 @dataclass(frozen=True)
@@ -57,7 +61,7 @@ class Instrumented:
             instruments=self.cast.named(self.plan.instruments),
             offered=len(self.cast.instruments),
             first_stage=tuple(strengths[0].tolist()),
-            weak=is_weak(float(np.min(strengths)), used),
+            weak=bool(np.min(strengths) < _least_strength(used, len(self.cast.instruments) > count)),
             hansen=self._hansen(instruments) if used > count else None,
             null_scores=self._null_scores(scale),
         )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
@@ -17,6 +18,9 @@ from gareg.tuning.loadings import Groups
 
 _UNDERSMOOTHING = 0.7
 _MOST_SHARE = 1 / 3
+_WIDE_COST = 1.5
+"""With more candidates than rows, the lasso picks what fits the noise best, so that each column
+uses up at least this many rows."""
 
 
 def union(*sets: Ints) -> Ints:
@@ -94,37 +98,37 @@ class Selector:
         """
         if not (self.adds and len(candidates)):
             return [candidates[:0] for _ in variables]
-        ranked = list(
-            each(lambda v: self._ranked(v, candidates), variables, threads=len(candidates) > 100)
-        )
-        taken, room = set(chosen.tolist()), _MOST_SHARE * self.data.free - self.costs[chosen].sum()
+        rank = partial(self._ranked, candidates=candidates)
+        ranked = list(each(rank, variables, threads=len(candidates) > 100))
+        wide = len(candidates) >= self.data.free
+        costs = np.maximum(self.costs, _WIDE_COST) if wide else np.ones(len(self.costs))
+        taken, room = set(chosen.tolist()), _MOST_SHARE * self.data.free - costs[chosen].sum()
         # Each variable's strongest goes first, and then each one's second.
-        for _, column in sorted((rank, j) for own in ranked for rank, j in enumerate(own.tolist())):
+        for _, column in sorted((place, j) for own in ranked for place, j in enumerate(own.tolist())):
             new = [j for j in (column, *self.parents.get(column, ())) if j not in taken]
-            if (room := room - self.costs[new].sum()) < 0.0:
+            room -= costs[new].sum()
+            if room < 0.0:
                 break
             taken.update(new)
         return [np.sort(own[np.isin(own, list(taken))]) for own in ranked]
 
     def _ranked(self, variable: Floats, candidates: Ints) -> Ints:
-        """The support at a fraction of the λ with the lowest generalized cross-validation error."""
-        problem, weights = (
-            self.data.problem.explaining(variable),
-            np.full(self.data.problem.p, plugin.EXCLUDED),
-        )
-        weights[candidates] = np.sqrt(np.maximum(problem.diagonal, 1e-12) * self.costs)[candidates]
+        """The support at a fraction of the λ with the lowest generalized cross-validation error.
+
+        Rows count as independent here. That selects more from dependent ones, as coverage needs.
+        """
+        problem, free = self.data.problem.explaining(variable), self.data.free
+        weights = np.full(problem.p, plugin.EXCLUDED)
+        weights[candidates] = np.sqrt(np.maximum(problem.diagonal[candidates], 1e-12))
         # The grid's ratio is the fraction's square root, so the answer lies two points further on.
-        mus = log_grid(
-            float(np.max(np.abs(problem.c) / weights)), 3.0, -2.0 / np.log10(_UNDERSMOOTHING)
-        )
-        for points in (
-            len(mus) // 2,
-            len(mus),
-        ):  # On wide data, the end of the path is dear and unused.
+        largest = float(np.max(np.abs(problem.c) / weights))
+        mus = log_grid(largest, 3.0, -2.0 / np.log10(_UNDERSMOOTHING))
+        # On wide data, the end of the path is dear and unused.
+        for points in len(mus) // 2, len(mus):
             path = weighted_path(problem, weights, mus[:points])
-            df = (path.coefs != 0.0) @ self.costs[path.columns]
-            if df[-3] > self.data.free / 2:
+            df = np.count_nonzero(path.coefs, axis=1).astype(float)
+            if df[-3] > free / 2:
                 break
-        best = min(lowest_gcv(path.training_errors(problem), df, self.data.free) + 2, len(df) - 1)
+        best = min(lowest_gcv(path.training_errors(problem), df, free) + 2, len(df) - 1)
         sizes = np.abs(path.coefs[best]) * weights[path.columns]
         return path.columns[np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]]
