@@ -1,7 +1,7 @@
-"""Poisson fits with absorbed effects beside pyfixest's fepois: python benchmarks/ppml.py [NAME ...]
+"""Poisson with absorbed effects beside pyfixest's fepois: python benchmarks/ppml.py [NAME ...]
 
-fepois makes one unpenalized fit. gareg also refits on every training set, to measure held-out
-errors, so each of its times covers several fits.
+fepois makes one unpenalized fit. On each training set gareg makes three: the lasso at one λ, the
+unpenalized baseline and the effects alone. That is 3 fits with one split, and 33 with ten folds.
 """
 
 from functools import partial
@@ -57,9 +57,22 @@ WORKLOADS = {
 def compare(name):
     data, absorb = WORKLOADS[name]()
     formula = f"y ~ {' + '.join(COLUMNS)} | {' + '.join(absorb)}"
-    fit = partial(gareg.fit, formula, data, family="poisson")
-    theirs, peer = seconds(lambda: pyfixest.fepois(formula, data), budget=2.0)
-    one_split, plain = seconds(lambda: fit("none", cv="validation"), budget=2.0)
-    ten_folds, _ = seconds(lambda: fit(lam=0.01), budget=2.0)
-    gap = abs(fit("none", cv=2).params - peer.coef()).max()
-    row(name, f"{len(data):,}", theirs, one_split, ten_folds, f"{gap:.0e}")
+    fit = partial(gareg.fit, formula, data, family="poisson", lam=0.01)
+    theirs, peer = seconds(lambda: pyfixest.fepois(formula, data))
+    one_split, _ = seconds(lambda: fit(cv="validation"))
+    ten_folds, results = seconds(fit)
+    gap = abs(results.baseline.params - peer.coef()).max()
+    ratios = (f"{theirs / time:.2f}×" for time in (one_split, ten_folds))
+    row(name, f"{len(data):,}", theirs, one_split, ten_folds, *ratios, f"{gap:.0e}")
+
+
+if __name__ == "__main__":
+    warnings.filterwarnings("ignore", module="pyfixest")
+    for small, effects in panel(50), gravity(25):  # Both packages compile on their first call.
+        warm_up = f"y ~ x0 | {' + '.join(effects)}"
+        gareg.fit(warm_up, small, family="poisson", lam=0.01)
+        pyfixest.fepois(warm_up, small)
+    labels = "One split", "Ten folds", "Ratio, one split", "Ratio, ten folds", "Largest difference"
+    heading("Workload", "Rows", "fepois", *labels)
+    for workload in sys.argv[1:] or WORKLOADS:
+        compare(workload)

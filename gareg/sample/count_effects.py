@@ -82,7 +82,7 @@ class CountEffects:
         rest = self._totals[groups.rest]
         self._importance = np.sqrt(rest / (rest.sum() or 1.0))
         self._curved: Dummies | None = None
-        self._weakly_linked = False
+        self.weakly_linked = False
 
     def solve(self, index: Floats, start: Floats | None = None, tolerance: float = EXACT) -> Fitted:
         """The effects that go with `index`. `start` guesses those of the smaller sets."""
@@ -95,8 +95,8 @@ class CountEffects:
         fitted = Fitted(groups, values, np.ones(len(self._totals)), shifts)
         if start is None or np.abs(start).max(initial=0.0) > _LARGEST_LOG:
             start = np.zeros(len(self._importance))
-        if self._weakly_linked or not self._accelerate(fitted, start, tolerance):
-            self._weakly_linked = True
+        if self.weakly_linked or not self._accelerate(fitted, start, tolerance):
+            self.weakly_linked = True
             self._newton(fitted, start)
         return fitted
 
@@ -158,14 +158,14 @@ def informative(dummies: Dummies, y: Floats, groups: Groups) -> Mask:
 
     Those are the groups whose response is all 0, and zeros that several sets separate together.
     """
-    positive, rows = 1.0 * (y > 0.0), dummies.weights > 0.0
+    positive, rows = np.sign(y), dummies.weights > 0.0
     for codes, counts in zip(dummies.codes, dummies.sums(positive[None]), strict=True):
         rows &= counts[0, codes] > 0.0
     if len(dummies.sizes) == 1 or positive[rows].all():
         return rows
     # Separation depends only on where the zeros are, so a fit to that pattern shows it. Rare
     # events have small means too, but the positive rows determine theirs.
-    pattern = CountEffects(dummies.reweighted(1.0 * rows), positive, groups)
+    pattern = CountEffects(dummies.reweighted(rows.astype(float)), positive, groups)
     means = pattern.solve(np.zeros(len(y)), tolerance=1e-10).weighted_means()
     suspects = np.flatnonzero(rows & (means < _VANISHING) & (y == 0.0))
     if len(suspects):

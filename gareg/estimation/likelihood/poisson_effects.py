@@ -24,6 +24,7 @@ _ROUGH = 1e-8  # The effects' tolerance on a training set that need only score r
 _MOST_SETS = 25  # With more, each one's effects are found anew, or they would fill the memory.
 _AT_ONCE = 12  # Lanes that share a pass over the columns.
 _NEIGHBOURS = 4
+_FEW, _MOST_SWEEPS = 100, 10  # The columns and the sweeps up to which `_swept_gram` pays.
 
 
 class SetEffects:
@@ -33,7 +34,7 @@ class SetEffects:
         self._tolerance = tolerance
         offered = rows.dummies.reweighted(weights)
         self.dummies = offered.reweighted(weights * informative(offered, rows.y, rows.groups))
-        self._solver = CountEffects(self.dummies, rows.y, rows.groups)
+        self.solver = CountEffects(self.dummies, rows.y, rows.groups)
         smaller = sum(offered.sizes) - max(offered.sizes)
         self._past: deque[tuple[Floats, Floats]] = deque(
             maxlen=int(np.clip(4 * len(weights) // (smaller + rows.width), _NEIGHBOURS, 400))
@@ -41,7 +42,7 @@ class SetEffects:
 
     def solve(self, coefs: Floats, index: Floats) -> Fitted:
         """`index` is that of the slopes `coefs`."""
-        fitted = self._solver.solve(index, self._guess(coefs), self._tolerance)
+        fitted = self.solver.solve(index, self._guess(coefs), self._tolerance)
         self._past.append((coefs.copy(), np.log(fitted.factors[fitted.groups.rest])))
         return fitted
 
@@ -166,7 +167,9 @@ class AbsorbedPoisson(Objective):
             value = self.rows.deviances(fitted.added_to(row)) @ weights / 2.0 if values else 0.0
             np.multiply(self.rows.y, weights, out=row)
             row -= means
-            hessian = 0.0 if members is None else self._hessian(means * shares[i], members[i])
+            hessian = (
+                0.0 if members is None else self._hessian(effects, means * shares[i], members[i])
+            )
             return value * shares[i], hessian
 
         found, hessians = zip(*each(expand_lane, range(len(lanes))), strict=True)
@@ -185,14 +188,36 @@ class AbsorbedPoisson(Objective):
         weights[self.rows.positions] = working_weights
         return AbsorbedStore(self.slabs.sample.reweighted(weights), whole(1))
 
-    def _hessian(self, working_weights: Floats, members: Ints) -> Floats:
+    def _hessian(self, effects: SetEffects, working_weights: Floats, members: Ints) -> Floats:
         if not len(members):
             return np.empty((0, 0))
+        if self.slabs.narrows and len(members) <= _FEW and not effects.solver.weakly_linked:
+            columns = np.hstack([slab.x[members] for slab in self.slabs.kept])
+            gram = _swept_gram(columns, self.rows.dummies.reweighted(working_weights))
+            if gram is not None:
+                return gram
         store = self.swept_store(working_weights)
         train = store.train(store.layout.final)
         if isinstance(train, Wide):
             return train.rows.on_columns(members).moments().cross
         return train.on_columns(members).cross
+
+
+def _swept_gram(columns: Floats, dummies: Dummies) -> Floats | None:
+    """The cross-products less the effects, to the few digits that a step needs, if that is quick.
+
+    Their error is the square of the columns', so a few sweeps of each set in turn mostly do.
+    """
+    pairs = zip(dummies.codes, dummies.sizes, strict=True)
+    sets, last = [Dummies([codes], [size], dummies.weights) for codes, size in pairs], None
+    for _ in range(_MOST_SWEEPS):
+        for one_set in sets:
+            one_set.sweep(columns)
+        gram = columns * dummies.weights @ columns.T
+        if len(sets) == 1 or (last is not None and np.linalg.eigvalsh(1.001 * gram - last)[0] > 0):
+            return gram
+        last = gram
+    return None
 
 
 class OwnEffects:
