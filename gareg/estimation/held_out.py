@@ -34,12 +34,8 @@ class _Totals:
 
     def __add__(self, other: _Totals) -> _Totals:
         parts = {view: part + other.parts[view] for view, part in self.parts.items()}  # type: ignore[operator]
-        return _Totals(
-            parts,
-            self.unscored + other.unscored,
-            max(self.largest, other.largest),
-            self.rows + other.rows,
-        )
+        largest = max(self.largest, other.largest)
+        return _Totals(parts, self.unscored + other.unscored, largest, self.rows + other.rows)
 
 
 @dataclass(frozen=True)
@@ -59,21 +55,17 @@ class _Tally:
         weights = rows.weights * rows.held_out
         parts = {"units": self._by_unit(rows, weights, "units")}
         if "all" in self.guesses:
-            parts["all"] = self._by_unit(
-                replace(rows, losses=rows.losses[: len(rows.residuals)]), rows.weights, "all"
-            )
+            of_models = replace(rows, losses=rows.losses[: len(rows.residuals)])
+            parts["all"] = self._by_unit(of_models, rows.weights, "all")
         if self.periods is not None:
             times = rows.positions if rows.keys.periods is None else rows.keys.periods
             parts["time"] = _grouped(serial.period_bins(times, self.periods), rows, weights)
         for model in range(self.events):
             y, residuals = rows.y[rows.held_out], rows.residuals[model, rows.held_out]
-            parts[f"events {model}"] = outcome_sums(
-                y - residuals, y, weights[rows.held_out], self.exact
-            )
-        unscored = np.count_nonzero(rows.held_out) - np.count_nonzero(weights)
-        return _Totals(
-            parts, int(unscored), float((rows.losses[0] * weights).max()), self.keep(rows)
-        )
+            sums = outcome_sums(y - residuals, y, weights[rows.held_out], self.exact)
+            parts[f"events {model}"] = sums
+        unscored = int(np.count_nonzero(rows.held_out) - np.count_nonzero(weights))
+        return _Totals(parts, unscored, float((rows.losses[0] * weights).max()), self.keep(rows))
 
     def _by_unit(self, rows: RowLosses, weights: Floats, view: str) -> LossSums | GroupSums:
         if rows.keys.clusters is not None:
@@ -100,12 +92,15 @@ class Outcome:
     views : dict
         "units": held-out rows or clusters. "all": the training units too, under validation.
         "time" and "stretches": periods, and ten runs of them, under rolling origins.
+    latest : ndarray or None
+        The mean of each loss in the last of the stretches.
     largest_share : float
         The share of the held-out error that the worst row makes.
     """
 
     scoring: Scoring
     views: dict[str, LossSums]
+    latest: Floats | None
     difference_se: float
     unscored: int
     largest_share: float
@@ -127,9 +122,8 @@ def _totals(fitter: Fitter, scoring: Scoring) -> _Totals:
     layout, roster, models = fitter.layout, fitter.roster, len(scoring.split_ete)
     guesses = {"units": scoring.guess} | ({} if layout.refits else {"all": scoring.guess_of_all})
     keep = keeper(roster, models, with_losses=not fitter.squares_residuals)
-    tally = _Tally(
-        guesses, layout.periods, keep, models if fitter.binary else 0, roster.index is not None
-    )
+    events = models if fitter.binary else 0
+    tally = _Tally(guesses, layout.periods, keep, events, exact=roster.index is not None)
     totals = scoring.scan(tally, operator.add)
     found = {view: part.means for view, part in totals.parts.items() if isinstance(part, LossSums)}
     if not all(_close(guesses[view], means, models) for view, means in found.items()):
@@ -142,18 +136,17 @@ def _outcome(fitter: Fitter, scoring: Scoring, totals: _Totals) -> Outcome:
     parts, models = dict(totals.parts), len(scoring.split_ete)
     events = [parts.pop(view) for view in totals.parts if view.startswith("events")]
     views = {view: _summed(part) for view, part in parts.items()}
-    se = views["units"].difference_se
+    se, latest = views["units"].difference_se, None
     if isinstance(by_period := parts.get("time"), GroupSums):
         sums = by_period.sums[by_period.sums[:, 0] > 0.0]
-        views["stretches"] = _summed(
-            GroupSums.of(np.arange(len(sums)) * _STRETCHES // len(sums), sums)
-        )
-        se = serial.mean_se(
-            sums[:, 1] - sums[:, min(2, models)], sums[:, 0], fitter.layout.horizon
-        )[0]
+        stretches = GroupSums.of(np.arange(len(sums)) * _STRETCHES // len(sums), sums)
+        views["stretches"] = _summed(stretches)
+        latest = stretches.sums[-1, 1:] / stretches.sums[-1, 0]
+        differences = sums[:, 1] - sums[:, min(2, models)]
+        se = serial.mean_se(differences, sums[:, 0], fitter.layout.horizon)[0]
     share = totals.largest / (float(views["units"].totals[0]) or 1.0)
     found = tuple(discrimination(part) for part in events if isinstance(part, GroupSums))
-    return Outcome(scoring, views, se, totals.unscored, share, found, totals.rows[0])
+    return Outcome(scoring, views, latest, se, totals.unscored, share, found, totals.rows[0])
 
 
 def rows_of(outcomes: Sequence[Outcome], y: Floats | None) -> HeldOutRows:
@@ -163,9 +156,8 @@ def rows_of(outcomes: Sequence[Outcome], y: Floats | None) -> HeldOutRows:
         return rows
     if len(outcomes) > 1:
         models = range(len(rows.residuals))
-        rows = replace(
-            rows, losses=average([np.array([o.rows.loss(m) for m in models]) for o in outcomes])
-        )
+        losses = [np.array([each.rows.loss(model) for model in models]) for each in outcomes]
+        rows = replace(rows, losses=average(losses))
     return replace(rows, y=y)
 
 
@@ -181,15 +173,21 @@ def _close(guess: Floats | None, means: Floats, models: int) -> bool:
 def evidence(outcomes: Sequence[Outcome], column: int) -> tuple[Evidence, ...]:
     """What the bound on one of the losses reads. The held-out units come last."""
     views = {
-        view: pooled([outcome.views[view].losses[column] for outcome in outcomes])
+        view: evidence_of(pooled([outcome.views[view].losses[column] for outcome in outcomes]))
         for view, sums in outcomes[0].views.items()
         if column < len(sums.losses)
     }
-    units = views.pop("units")
-    own = evidence_of(units)
-    if "all" in views:  # The training rows show tails that so few held-out rows miss.
-        return evidence_of(views["all"]), replace(own, kappa=min(own.kappa, 2.0), guarded=False)
-    return *(evidence_of(each, units.count / each.count) for each in views.values()), own
+    own = views.pop("units")
+    if "all" in views:
+        # The training rows show tails that so few held-out rows miss, but they flatter the mean.
+        return _at_least(views["all"], own.mean), replace(own, guarded=False)
+    if (latest := outcomes[0].latest) is not None:  # A turbulent spell may go on.
+        views["stretches"] = _at_least(views["stretches"], float(latest[column]))
+    return *(replace(each, size=own.count / each.count) for each in views.values()), own
+
+
+def _at_least(view: Evidence, mean: float) -> Evidence:
+    return replace(view, mean=max(view.mean, mean))
 
 
 def errors_of(outcomes: Sequence[Outcome], reported: Reported, which: int) -> Errors:

@@ -29,6 +29,8 @@ class Reach:
         Whether it reads any but the row's own.
     horizon, response_span
         The response's largest shift forward, and its largest shift less its smallest.
+    own_lag
+        The fewest periods by which a predictor lags the response's own columns; 0 if none does.
     leads
         The names of the factors and offsets that read a later period.
     """
@@ -36,6 +38,7 @@ class Reach:
     shifted: bool = False
     horizon: int = 0
     response_span: int = 0
+    own_lag: int = 0
     leads: tuple[str, ...] = ()
 
 
@@ -49,14 +52,19 @@ def reach(
     if not names:  # Then every factor is a bare column.
         return {}
     read = {e.name: e.tree.columns() + e.tree.required() for e in (*factors, response)}
-    own = [origin(name)[1] for name in response.tree.columns()]
     if any(key.startswith(SHIFT) for key in names):
         read |= {names[key]: [key] for key in chain(*terms) if key.startswith(SHIFT)}
     ahead = {name: [origin(column)[1] for column in columns] for name, columns in read.items()}
+    own = [origin(name) for name in response.tree.columns()]
+    earliest, latest = min(k for _, k in own), max(k for _, k in own)
+    outcomes = {label for label, k in own if k == latest}
+    others = (origin(column) for name in read if name != response.name for column in read[name])
+    lags = [latest - k for label, k in others if label in outcomes and k < latest]
     return {
         "shifted": any(map(any, ahead.values())),
-        "horizon": max([0, *own]),
-        "response_span": max(own) - min(own),
+        "horizon": max(latest, 0),
+        "response_span": latest - earliest,
+        "own_lag": min(lags, default=0),
         "leads": tuple(name for name in ahead if max(ahead[name]) > 0 and name != response.name),
     }
 
@@ -65,7 +73,8 @@ def no_periods() -> GaregError:
     """The error for time operators on rows without periods."""
     return GaregError(
         "lag(), lead() and diff() need each row's period. Pass time=, and panel= if there are "
-        "several units. For a Dask DataFrame, compute the shifted column first, or call .compute()."
+        "several units. A dated index serves only without duplicates, cluster or absorb. For a "
+        "Dask DataFrame, compute the shifted column first, or call .compute()."
     )
 
 

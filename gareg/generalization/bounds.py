@@ -15,10 +15,10 @@ from gareg.generalization.tails import Printed, Tail, resolve_tail
 from gareg.results.records import Errors, Evidence, Sizes
 from gareg.support.arrays import Floats
 from gareg.support.checks import check_number
+from gareg.support.text import counted
 
 ETA_SHARE = 0.2
 """The share of 1 − level spent on the population bound; the slack gets the rest."""
-_UNSEEN = 9.0  # From simulation, not theory.
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,8 @@ def _guarded(view: Evidence, m: float) -> float:
     n = view.count
     unseen = math.sqrt(view.kappa / n / (1.0 + n / m))
     # Both terms are asymptotic. In a few units they overstate a large κ and miss a small one.
-    exponent = max((2.0 * view.doubt + _UNSEEN * unseen) * n / (n + 6), 12.0 / n)
+    # The constants come from simulation.
+    exponent = max((2.0 * view.doubt + 9.0 * unseen) * n / (n + 6), 12.0 / n)
     return view.kappa * math.exp(min(exponent, 50.0))
 
 
@@ -105,8 +106,8 @@ class Terms:
             inflation(errors.h, n, 1.0 / n if self.as_published else ETA_SHARE * alpha / splits)
         )
         if math.isinf(factor):
-            h = f"{errors.h:,.1f}".removesuffix(".0")
-            return Bound(factor, factor, f"{n:,.0f} training {sizes.unit} for {h} parameters")
+            h = counted(round(errors.h, 1), "parameters")
+            return Bound(factor, factor, f"{n:,.0f} training {sizes.unit} for {h}")
         if self.as_published:
             paper = Printed(m, alpha, sizes.loss_unit, splits > 1)
             return Bound(ete * factor, self.tail.printed(errors.losses, paper))
@@ -162,10 +163,10 @@ def cautions(errors: Errors, sizes: Sizes) -> list[str]:
     if kappa > 6.0:
         notes.append(
             f"The held-out losses have heavy tails (squared coefficient of variation {kappa:.1f}, "
-            "against 2 for Gaussian errors), which widens the held-out bound."
+            "against 2 for Gaussian errors). The held-out bound is wider for it."
         )
     if losses.count < 30:
         notes.append(
-            f"The held-out bound rests on only {losses.count} {sizes.unit}, so it is rough."
+            f"Only {losses.count} {sizes.unit} are held out. The held-out bound is wider for it."
         )
     return notes

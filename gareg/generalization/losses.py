@@ -73,9 +73,8 @@ class LossSums:
     @property
     def difference_se(self) -> float:
         """The standard error of the difference between the first two means."""
-        return math.sqrt(self.apart / max(self.count * (self.count - 1), 1)) * float(
-            self.means[0] or 1.0
-        )
+        pairs = max(self.count * (self.count - 1), 1)
+        return math.sqrt(self.apart / pairs) * float(self.means[0] or 1.0)
 
 
 def _means(totals: Floats) -> Floats:
@@ -83,12 +82,12 @@ def _means(totals: Floats) -> Floats:
     return np.append(totals[:-2] / (weight or 1.0), weight / count if count else 1.0)
 
 
-def evidence_of(losses: Losses, size: float = 1.0) -> Evidence:
-    """What these losses say for a bound, if each of their units stands for `size` new ones."""
+def evidence_of(losses: Losses) -> Evidence:
+    """What these losses say for a bound."""
     n, m2, m3, m4 = losses.count, losses.m2, losses.m3, losses.m4
     variance = max(m4 - m2**2 - 4.0 * m2 * m3 + 4.0 * m2**3, 0.0) / max(n, 1)
     doubt = math.sqrt(variance) / m2 if m2 > 0.0 else 0.0
-    return Evidence(losses.mean, n, m2 * n / max(n - 1, 1), doubt, size)
+    return Evidence(losses.mean, n, m2 * n / max(n - 1, 1), doubt)
 
 
 def pooled(repeats: Sequence[Losses]) -> Losses:

@@ -64,9 +64,7 @@ def fit_report(
         *([distance_table(record, terms, n_new, sheet)] if len(fits) > 1 else []),
         _coefficients(record, sheet, zeros, order, label, limit),
     ]
-    title = (
-        "Regression Results" if record.curve.parameter == "none" else "Penalized Regression Results"
-    )
+    title = "Penalized " * (record.curve.parameter != "none") + "Regression Results"
     return Report(title, left, right, tuple(tables), (*sheet.notes, *record.about.notes))
 
 
@@ -74,11 +72,8 @@ def sample_facts(
     nobs: int, dropped: Mapping[str, int], weights: Any, cluster: Any, clusters: Sequence[int]
 ) -> tuple[list[Fact], list[Fact]]:
     """What the left and right columns say of the rows in use."""
-    left = [
-        (k, Cell(str(v)))
-        for k, v in (("Weights", weights), ("Clustered by", cluster))
-        if v is not None
-    ]
+    given = {"Weights": weights, "Clustered by": cluster}
+    left = [(title, Cell(str(name))) for title, name in given.items() if name is not None]
     right = [("No. Observations", count(nobs))]
     right += [(f"Dropped, {reason}", count(n)) for reason, n in dropped.items() if n]
     if len(clusters) > 1:
@@ -96,13 +91,8 @@ def _facts(
 ) -> tuple[tuple[Fact, ...], tuple[Fact, ...]]:
     about, curve = record.about, record.curve
     tuned = curve.parameter != "none"
-    rows, right = sample_facts(
-        about.nobs,
-        about.dropped,
-        about.weights,
-        about.cluster,
-        [about.clusters] if about.clusters else [],
-    )
+    clusters = [about.clusters] if about.clusters else []
+    rows, right = sample_facts(about.nobs, about.dropped, about.weights, about.cluster, clusters)
     absorbed = [f"{label(str(e.name))} ({len(e.levels):,})" for e in record.effects]
     left = [
         ("Dep. Variable", Cell(label(about.response))),
@@ -123,7 +113,8 @@ def _facts(
     if about.glmnet_lam is not None:
         right.append(("lambda in glmnet", sheet.number(about.glmnet_lam)))
     if about.timing and about.timing.forecasts:
-        right.append(("No. Forecasts", count(about.timing.forecasts)))
+        title = "No. Forecasts" if about.timing.panel is None else "Periods forecast"
+        right.append((title, count(about.timing.forecasts)))
     return tuple(left), tuple(right)
 
 

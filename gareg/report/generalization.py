@@ -1,10 +1,11 @@
 """The tables of errors, bounds and distances."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from operator import attrgetter
 
 from gareg.generalization.bounds import Terms, bounds, cautions
-from gareg.generalization.distance import distances
+from gareg.generalization.distance import Distance, distances
 from gareg.generalization.tails import Bounded, Gaussian, Heavy, Tail, Variance
 from gareg.report.tables import BLANK, Cell, Remark, Row, Sheet, Table, percent
 from gareg.results.records import Discrimination, Errors, Record, Sizes
@@ -13,6 +14,7 @@ from gareg.support.text import counted
 ERRORS = {"ete": "Training error (eTE)", "ege": "Held-out error (eGE)"}
 SHARES = {"rsquared": "R² in sample", "rsquared_oos": "R² held out", "gr2": "GR²"}
 _DISTANCES = {
+    "new_predictions": "Predictions, {new}",
     "coefficients": "Coefficients (L2)",
     "predictions": "Held-out predictions",
     "coefficients_by_split": "Coefficients, by split",
@@ -50,9 +52,10 @@ def errors_table(
     def row(label: str, cell: Callable[[float], Cell], values: Iterable[float]) -> Row:
         return Row(label, tuple(map(cell, values))[: len(models)])
 
-    rows = [
-        row(label, sheet.number, (getattr(m, key) for m in models)) for key, label in ERRORS.items()
-    ]
+    def rows_of(labels: Mapping[str, str], cell: Callable[[float], Cell]) -> list[Row]:
+        return [row(labels[key], cell, map(attrgetter(key), models)) for key in labels]
+
+    rows = rows_of(ERRORS, sheet.number)
     if loss == "squared error":
         rows.append(row("Root of eGE (RMSE)", sheet.number, (math.sqrt(m.ege) for m in models)))
     rows += difference
@@ -62,9 +65,7 @@ def errors_table(
         labels["rsquared_oos"] += f" {sheet.note(_HINDSIGHT)}"
     elif poor := [model.name for model in models if model.rsquared_oos < 0.0]:
         labels["rsquared_oos"] += f" {sheet.note(worse_than_mean(poor))}"
-    rows += [
-        row(label, sheet.fixed, (getattr(m, key) for m in models)) for key, label in labels.items()
-    ]
+    rows += rows_of(labels, sheet.fixed)
     if events:
         rows.append(row("AUC held out", sheet.fixed, (each.auc for each in events)))
         rows.append(row("Brier score held out", sheet.number, (each.brier for each in events)))
@@ -75,7 +76,7 @@ def errors_table(
 def bound_labels(sizes: Sizes) -> dict[str, str]:
     """What each of the bounds that this kind of split has is called."""
     labels = {
-        "heldout": "From held-out errors (approximate)",
+        "heldout": "From held-out errors (report this one)",
         "vc": "VC-type, from training error",
         "vc_cv": f"VC-type, for the {sizes.averaged} error itself",
         "population": "VC-type, for the population error",
@@ -122,39 +123,29 @@ def bounds_table(
 def distance_table(record: Record, terms: Terms, n_new: float | None, sheet: Sheet) -> Table:
     """From the baseline to the penalized fit, as `Results.distance` gives it."""
     found = distances(record, Terms(terms.level, Variance(), terms.as_published), n_new)
-    lacking, whole = (
-        found["predictions"].reason,
-        bounds(record.baseline, record.sizes, terms)["vc"].reason,
-    )
-    if lacking and whole and record.gaps.by_split:
-        lacking = _no_bound(record.baseline.name, whole).removesuffix(".")
-    reasons = {key: each.reason for key, each in found.items()} | {"predictions": lacking}
-    if by_split := reasons["coefficients_by_split"]:
-        reasons["coefficients_by_split"] = lacking or f"No bound by split: {by_split}"
-    labels, rows = (
-        _DISTANCES | {"new_predictions": f"Predictions, {new_units(record.sizes, n_new)}"},
-        [],
-    )
+    reasons, rows = _reasons(record, terms, found), []
     for key, each in found.items():
-        rows.append(
-            Row(
-                labels[key],
-                (
-                    sheet.number(each.observed),
-                    _bound(each.bound, reasons[key] and f"{reasons[key]}.", sheet),
-                ),
-            )
-        )
+        label = _DISTANCES[key].format(new=new_units(record.sizes, n_new))
+        bound = _bound(each.bound, reasons[key] and f"{reasons[key]}.", sheet)
+        rows.append(Row(label, (sheet.number(each.observed), bound)))
         if key == "predictions" and not each.reason:
-            rows += [
-                Row(f"  {label}", (BLANK, sheet.number(getattr(each, part))))
-                for part, label in _TERMS.items()
-            ]
-    title = f"Distance, {record.baseline.name} to {record.model.name}" + (
-        ", as published" if terms.as_published else ""
-    )
+            for part, words in _TERMS.items():
+                rows.append(Row(f"  {words}", (BLANK, sheet.number(getattr(each, part)))))
+    title = f"Distance, {record.baseline.name} to {record.model.name}"
+    title += ", as published" if terms.as_published else ""
     footer = (Remark("standardized; predictions by their mean squared difference"),)
     return Table(title, ("observed", "bound"), tuple(rows), footer)
+
+
+def _reasons(record: Record, terms: Terms, found: Mapping[str, Distance]) -> dict[str, str]:
+    """Why each distance has no bound, in the words of the table of bounds where they agree."""
+    reasons = {key: each.reason for key, each in found.items()}
+    whole = bounds(record.baseline, record.sizes, terms)["vc"].reason
+    if reasons["predictions"] and whole and record.gaps.by_split:
+        reasons["predictions"] = _no_bound(record.baseline.name, whole).removesuffix(".")
+    if own := reasons["coefficients_by_split"]:
+        reasons["coefficients_by_split"] = reasons["predictions"] or f"No bound by split: {own}"
+    return reasons
 
 
 def _bound(value: float, reason: str, sheet: Sheet) -> Cell:
@@ -175,7 +166,7 @@ def _assumptions(tail: Tail) -> str:
             assumed = f"light tails in training, and new losses with moments of order {tail.nu:g}"
         case _:
             assumed = "light tails"
-    return f"VC-type bounds are a guide, not a guarantee. They assume {assumed}."
+    return f"The VC-type bounds are Xu, Hong and Fisher's. They assume {assumed}."
 
 
 def _as_published(sizes: Sizes, level: float) -> str:

@@ -57,11 +57,8 @@ def evaluate(predictor: Predictor, data: Any, level: float) -> pd.DataFrame:
             "the absorbed column, and give each group two rows or more."
         )
     applied.warn_of_unknown(int(np.count_nonzero(~scored)))
-    family, y, shares = (
-        record.family,
-        applied.matrix.y[scored],
-        fresh.weights[scored] / fresh.weights.sum(),
-    )
+    family, y = record.family, applied.matrix.y[scored]
+    shares = fresh.weights[scored] / fresh.weights.sum()
     *indices, rest = fresh.indices[:, scored]
     null = float(family.loss(y, family.constant(y, shares, rest)) @ shares)
     units = _units(frame, record, applied.matrix.complete.nonzero()[0][scored], fresh.information)
@@ -93,27 +90,19 @@ def _with_effects(frame: pd.DataFrame, applied: Applied, weights: Floats) -> _Fr
         return _Fresh(indices, weights * applied.known, 1.0, np.inf)
     groups = _held_groups(frame, applied, weights)
     if record.family.linear:
-        every, weights = slice(None), groups.weights
-        indices = y - groups.subtract(
-            every, y - indices, groups.own_effects([(every, y - indices)])
-        )
+        every, errors, weights = slice(None), y - indices, groups.weights
+        indices = y - groups.subtract(every, errors, groups.own_effects([(every, errors)]))
     else:
         own = OwnEffects(record.family, groups, y)
         indices, weights = np.array([own.added_to(index) for index in indices]), own.weights
     main = groups.held.take(weights > 0.0)
-    codes, new = (
-        main.codes[within_set(record)],
-        applied.groups[within_set(record)][weights > 0.0] < 0,
-    )
+    codes = main.codes[within_set(record)]
+    new = applied.groups[within_set(record)][weights > 0.0] < 0
     leverage = 1.0 / np.bincount(codes)[codes]
     known = np.broadcast_to(known_group_inflation(applied), len(y))[weights > 0.0]
-    inflation = main.weights @ np.where(new, (1.0 - leverage) / within_share(record), known)
-    return _Fresh(
-        indices,
-        weights,
-        float(inflation / (main.weights.sum() or 1.0)),
-        len(codes) - leverage[new].sum(),
-    )
+    inflations = np.where(new, (1.0 - leverage) / within_share(record), known)
+    inflation = float(main.weights @ inflations / (main.weights.sum() or 1.0))
+    return _Fresh(indices, weights, inflation, len(codes) - leverage[new].sum())
 
 
 def _held_groups(frame: pd.DataFrame, applied: Applied, weights: Floats) -> HeldGroups:
@@ -125,9 +114,8 @@ def _held_groups(frame: pd.DataFrame, applied: Applied, weights: Floats) -> Held
         codes.append(np.where(places < 0, count + own.codes[applied.matrix.complete], places))
         known.append(np.arange(count + own.size) < count)
         arbitrary.append(np.hstack([changes, rng.normal(size=(len(changes), own.size))]))
-    return HeldGroups(
-        arbitrary, known, Dummies(codes, [len(each) for each in known], weights), own=True
-    )
+    dummies = Dummies(codes, [len(each) for each in known], weights)
+    return HeldGroups(arbitrary, known, dummies, own=True)
 
 
 def _units(frame: pd.DataFrame, record: Record, rows: np.ndarray, information: float) -> float:

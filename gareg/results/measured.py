@@ -85,13 +85,8 @@ class Measured(ABC):
         rows = self._rows
         positions, blocks = np.flatnonzero(rows.used), rows.blocks
         scored = ~np.isnan(rows.held_out.residuals[0])
-        return [
-            (
-                positions[within(blocks, split.train)],
-                positions[within(blocks, (split.test,)) & scored],
-            )
-            for split in rows.layout.splits
-        ]
+        sides = ((within(blocks, s.train), within(blocks, (s.test,))) for s in rows.layout.splits)
+        return [(positions[train], positions[test & scored]) for train, test in sides]
 
     @property
     def _losses(self) -> Floats:

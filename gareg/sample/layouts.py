@@ -10,7 +10,6 @@ from typing import ClassVar
 import numpy as np
 import pandas as pd
 
-from gareg.errors import GaregError
 from gareg.sample.roster import Keys
 from gareg.solvers.shuffle import Permutation
 from gareg.support.arrays import Ints, Mask
@@ -45,6 +44,12 @@ class Split:
 
     train: Blocks
     test: range
+
+
+def splits_between(edges: Ints, spans: Ints) -> tuple[Split, ...]:
+    """Splits of the blocks between `edges`, from the start and stop of each side of each."""
+    runs = edges.searchsorted(spans).reshape(-1, 4).tolist()
+    return tuple(Split((range(a, b),), range(c, d)) for a, b, c, d in runs)
 
 
 @dataclass(frozen=True)
@@ -273,54 +278,18 @@ class Origins(Layout):
         def until(stop: int) -> tuple[int, int]:
             return max(stop - window, 0), stop
 
-        spans = np.array(
-            [
-                (*until(stop), stop + horizon - 1, min(stop + horizon - 1 + step, periods))
-                for stop in range(first, periods - horizon + 1, step)
-            ]
-        )
-        edges = np.union1d(spans, [0, *until(periods)])
-        splits = tuple(
-            Split((range(a, b),), range(c, d)) for a, b, c, d in edges.searchsorted(spans).tolist()
-        )
-        text = f"rolling, horizon {horizon}" + (f", step {step:,}" if step > 1 else "")
         forecast = range(first + horizon - 1, periods)
-        last = range(*edges.searchsorted(until(periods)).tolist())
+        spans = [(*until(t - horizon + 1), t, min(t + step, periods)) for t in forecast[::step]]
+        edges = np.union1d(spans, [0, *until(periods)])
         return Origins(
-            len(edges) - 1,
-            ByPeriod(edges[:-1]),
-            text,
-            splits,
-            last,
-            forecast,
-            horizon,
-            window if window < periods else 0,
-        )
-
-    @staticmethod
-    def listed(pairs: list[tuple[Ints, Ints]], n: int) -> Origins:
-        """Given (train, test) positions, which must each be a run of rows in some one order."""
-        first, last = np.full(n, len(pairs)), np.full(n, len(pairs))
-        tested = np.full(n, -1)
-        for index, (train, test) in enumerate(pairs):
-            first[train], last[train], tested[test] = np.minimum(first[train], index), index, index
-        order = np.lexsort([last, first, tested])
-        place = np.argsort(order)
-        sides = [place[side] for pair in pairs for side in pair]
-        spans = np.array([(side.min(), side.max() + 1) for side in sides])
-        whole_runs = np.array_equal(spans[:, 1] - spans[:, 0], [len(side) for side in sides])
-        if not whole_runs or np.any(spans[::2, 1] > spans[1::2, 0]):
-            raise GaregError(
-                "The splits of cv must be folds that each train on all other rows, one training "
-                "and one test set that cover the rows, or windows that move forward in time."
-            )
-        edges = np.union1d(spans, [0, n])
-        runs = edges.searchsorted(spans).reshape(-1, 4).tolist()
-        splits = tuple(Split((range(a, b),), range(c, d)) for a, b, c, d in runs)
-        labels = ByRow(edges.searchsorted(place, side="right") - 1)
-        size = len(edges) - 1
-        return Origins(
-            size, labels, f"{len(pairs)} given windows", splits, range(size), range(n), 1
+            size=len(edges) - 1,
+            label=ByPeriod(edges[:-1]),
+            description=f"rolling, horizon {horizon}" + (f", step {step:,}" if step > 1 else ""),
+            refit=splits_between(edges, np.array(spans)),
+            last=range(*edges.searchsorted(until(periods)).tolist()),
+            forecast=forecast,
+            ahead=horizon,
+            window=window if window < periods else 0,
         )
 
     @property
@@ -344,11 +313,9 @@ class Origins(Layout):
 
     @property
     def notes(self) -> list[str]:
-        return (
-            [f"The reported model is fitted on the last {self.window:,} periods."]
-            if self.window
-            else []
-        )
+        if not self.window:
+            return []
+        return [f"The reported model is fitted on the last {self.window:,} periods."]
 
     @property
     def known(self) -> Ints:

@@ -13,10 +13,12 @@ from pandas.api.types import is_list_like
 
 from gareg import formula as fm
 from gareg.errors import GaregError
+from gareg.sample.given_splits import forward_windows, read_splits
 from gareg.sample.layouts import ByRow, Deal, Folds, Layout, Origins, Validation, whole
 from gareg.sample.roster import Grouping, Keys, Roster, Sources
-from gareg.support.arrays import Ints
+from gareg.support.arrays import Floats, Ints
 from gareg.support.checks import check_count, check_number, lookup
+from gareg.support.text import counted
 
 _VALIDATION_BLOCKS = 10
 MOST_REFITS = 100
@@ -52,6 +54,10 @@ class Scheme(ABC):
     def with_sources(self, sources: Sources) -> Sources:
         """`sources`, with any key that this scheme brings."""
         return sources
+
+    def with_response(self, y: Floats) -> Scheme:
+        """This scheme, for rows in memory with the response `y`."""
+        return self
 
     def for_formula(self, formula: fm.Formula | None, sources: Sources) -> Scheme:
         """This scheme with the defaults that the formula and the time settle."""
@@ -246,47 +252,22 @@ class GivenSplits(Scheme):
     """A scikit-learn splitter, or a list of (train, test) positions in the data."""
 
     source: Any
+    y: Floats | None = None
+
+    def with_response(self, y: Floats) -> Scheme:
+        return replace(self, y=y)
 
     def lay_out(self, roster: Roster, seed: int) -> list[Layout]:
-        pairs = self._pairs(roster)
-        tested = np.bincount(np.concatenate([test for _, test in pairs]), minlength=roster.n)
-        if tested.max() > 1:
-            raise GaregError(
-                f"The test sets of cv overlap in {np.count_nonzero(tested > 1):,} rows, which "
-                "would count them more than once. For repeated folds use gareg.KFold(k, repeats)."
-            )
-        if any(np.isin(test, train).any() for train, test in pairs):
-            raise GaregError("A split of cv trains on its own test rows. Keep the two apart.")
+        pairs = read_splits(self.source, roster, self.y)
+        labels = np.full(roster.n, -1)
+        for fold, (_, test) in enumerate(pairs):
+            labels[test] = fold
         if all(len(train) + len(test) == roster.n for train, test in pairs):
             if len(pairs) == 1:
-                return [_validation(roster, tested > 0, seed, False)]
-            if tested.all():
-                labels = np.empty(roster.n, np.intp)
-                for fold, (_, test) in enumerate(pairs):
-                    labels[test] = fold
+                return [_validation(roster, labels == 0, seed, False)]
+            if labels.min() == 0:
                 return [_given_folds(roster, labels)]
-        return [Origins.listed(pairs, roster.n)]
-
-    def _pairs(self, roster: Roster) -> list[tuple[Ints, Ints]]:
-        source, places = self.source, np.where(roster.used, roster.used.cumsum() - 1, -1)
-        try:
-            if hasattr(source, "split"):
-                groups = roster.keys.clusters if "Group" in type(source).__name__ else None
-                source, places = (
-                    source.split(np.zeros((roster.n, 1)), None, groups),
-                    np.arange(roster.n),
-                )
-            pairs = [
-                (np.setdiff1d(places[a], [-1]), np.setdiff1d(places[b], [-1])) for a, b in source
-            ]
-        except (TypeError, ValueError, IndexError) as error:
-            raise GaregError(
-                f"cv does not split the {len(places):,} rows ({error}). Give a list of (train, "
-                "test) positions in the data, such as list(splitter.split(data, y))."
-            ) from error
-        if not pairs or not all(len(side) for pair in pairs for side in pair):
-            raise GaregError("Each split of cv needs training rows and test rows.")
-        return pairs
+        return [forward_windows(pairs, roster.n)]
 
 
 @dataclass(frozen=True)
@@ -355,18 +336,11 @@ class Rolling(Scheme):
     def for_formula(self, formula: fm.Formula | None, sources: Sources) -> Scheme:
         if not sources.timed:
             raise GaregError('Rolling needs the time of each row. Name its column: time="year".')
-        lead = 0 if formula is None else formula.horizon
-        if formula is not None and formula.leads:
-            raise GaregError(
-                f"{formula.leads[0]!r} is a lead, which is not known when the forecast is made, "
-                "so it would leak the future. Remove it, or use gareg.effect."
-            )
-        if self.horizon is not None and self.horizon < lead:
-            raise GaregError(
-                f"The response lies {lead} periods ahead, so with horizon={self.horizon} the "
-                "training rows would hold outcomes that are not yet known. Leave horizon out."
-            )
-        return replace(self, horizon=self.horizon or max(lead, 1))
+        if formula is None:
+            return replace(self, horizon=self.horizon or 1)
+        horizon = self.horizon or max(formula.horizon, 1)
+        _check_leaks(formula, horizon)
+        return replace(self, horizon=horizon)
 
     def early(self, periods: pd.Index) -> int:
         horizon = self.horizon or 1
@@ -383,11 +357,9 @@ class Rolling(Scheme):
 
     def _before_start(self, periods: pd.Index) -> int:
         try:
-            return int(
-                periods.slice_indexer(self.start).start
-                if isinstance(self.start, str)
-                else periods.searchsorted(self.start)
-            )
+            if isinstance(self.start, str):
+                return int(periods.slice_indexer(self.start).start)
+            return int(periods.searchsorted(self.start))
         except (TypeError, ValueError, KeyError) as error:
             raise GaregError(
                 f"start={self.start!r} is not a time like those of the data, which run from "
@@ -400,6 +372,26 @@ class Rolling(Scheme):
         periods, first, horizon = len(roster.periods), self.early(roster.periods), self.horizon or 1
         step = self.step or -(-(periods - first - horizon + 1) // MOST_REFITS)
         return [Origins.of(periods, first, horizon, self.window or periods, step)]
+
+
+def _check_leaks(formula: fm.Formula, horizon: int) -> None:
+    """Refuse values that are not yet known when a forecast is made."""
+    if formula.leads:
+        raise GaregError(
+            f"{formula.leads[0]!r} is a lead, which is not known when the forecast is made, "
+            "so it would leak the future. Remove it, or use gareg.effect."
+        )
+    if horizon < formula.horizon:
+        raise GaregError(
+            f"The response lies {formula.horizon} periods ahead, so with horizon={horizon} the "
+            "training rows would hold outcomes that are not yet known. Leave horizon out."
+        )
+    if 0 < formula.own_lag < horizon:
+        raise GaregError(
+            f"A predictor holds the outcome of {counted(formula.own_lag, 'periods')} earlier, "
+            f"which is not yet known at horizon={horizon}. Start its lags at {horizon}, or write "
+            f"lead(y, {horizon}) as the response and leave horizon out."
+        )
 
 
 def _check_effects(roster: Roster) -> None:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,13 +14,14 @@ import pandas as pd
 from gareg.errors import GaregError
 from gareg.sample.roster import Grouping, Sources, periods_of
 from gareg.support.arrays import Ints
+from gareg.support.text import counted
 from gareg.support.threads import lazy
 
 _LONGEST_CLOSURE = 7  # Days. Markets close for less; a longer break in trading days is a gap.
 _DAY = 86_400_000_000  # Microseconds. The next two are odd, so that no step in days equals one.
 _MONTH, _TRADING_DAY = 30 * _DAY + 1, _DAY + 1
 _FRACTIONS = 12**2 * 10**9  # Times with decimals count in these parts of 1.
-TRADING_DAYS = (
+_TRADING_NOTE = (
     "The dates skip weekends, so lags count the dates in the data, as trading days. A break of "
     "over a week is a gap."
 )
@@ -29,9 +32,9 @@ class Calendar:
     """Distinct times as whole `steps` of some `size`, and a way to name a later time."""
 
     steps: Ints
-    size: int
     after: Callable[[Any, int], Any]
     note: str = ""
+    size: int = 1
 
     def later(self, time: Any, steps: int) -> Any:
         return self.after(time, steps * self.size)
@@ -39,85 +42,79 @@ class Calendar:
 
 def calendar_of(periods: pd.Index, size: int = 0) -> Calendar:
     """The step is `size`, or else the longest that divides every distance between the times."""
-    counts, after, note = _counted(periods, size)
-    found = int(np.gcd.reduce(np.diff(counts), initial=size)) or 1
+    fine = _in_units(periods, size)
+    found = int(np.gcd.reduce(np.diff(fine.steps), initial=size)) or 1
     if size and found != size:
         raise GaregError(
             f"The times ({_first_few(periods)}) are not spaced as those of the fit, so their lags "
             "would mean something else. Give rows at the fit's frequency."
         )
-    steps = (counts - counts[0]) // found
+    steps = (fine.steps - fine.steps[0]) // found
     # Codes such as 200112, 200201 jump again and again; a series with one long break does not.
     jumps = np.diff(steps) > 1
     if not size and 2 * len(steps) <= steps[-1] and (jumps.sum() > 2 or jumps.all()):
         raise _irregular(periods)
-    return Calendar(steps, found, after, note)
+    return replace(fine, steps=steps, size=found)
 
 
-def _counted(periods: pd.Index, size: int) -> tuple[Ints, Callable[[Any, int], Any], str]:
-    """The times as whole numbers of some unit, how to add such units to one, and any note."""
+def _in_units(periods: pd.Index, size: int) -> Calendar:
+    """The times as whole numbers of their finest unit."""
     if isinstance(periods, pd.CategoricalIndex):
-        order = [*periods.categories]
-        return (
-            periods.codes.astype(np.int64),
-            lambda t, k: order[i] if (i := order.index(t) + k) < len(order) else f"{t} + {k}",
-            "",
-        )
+        return Calendar(periods.codes.astype(np.int64), partial(_category, [*periods.categories]))
     if isinstance(periods, pd.PeriodIndex):
-        return periods.asi8, lambda t, k: pd.Period(ordinal=t.ordinal + k, freq=t.freq), ""
+        return Calendar(periods.asi8, lambda t, k: pd.Period(ordinal=t.ordinal + k, freq=t.freq))
     if isinstance(periods, pd.DatetimeIndex):
         return _dates(periods, size)
     if isinstance(periods, pd.TimedeltaIndex):
-        return periods.as_unit("ns").asi8, lambda t, k: t + pd.Timedelta(k), ""
-    values = np.asarray(periods, float)
-    if not np.any(values % 1) and size < _FRACTIONS // 400:
-        return np.asarray(periods, np.int64), lambda t, k: t + k, ""
-    # Fractions of a year are often rounded, so each distance is counted on its own.
-    distances = np.diff(values)
+        return Calendar(periods.as_unit("ns").asi8, lambda t, k: t + pd.Timedelta(k))
+    if np.any(np.asarray(periods, float) % 1) or size >= _FRACTIONS // 400:
+        return _fractions(periods, size)
+    return Calendar(np.asarray(periods, np.int64), operator.add)
+
+
+def _category(order: list[Any], time: Any, k: int) -> Any:
+    place = order.index(time) + k
+    return order[place] if place < len(order) else f"{time} + {k}"
+
+
+def _fractions(periods: pd.Index, size: int) -> Calendar:
+    """Fractions of a year are often rounded, so each distance is counted on its own."""
+    distances = np.diff(np.asarray(periods, float))
     step = size / _FRACTIONS or np.mean(distances[distances < 1.5 * distances.min()])
-    step = (
-        1.0 / round(1.0 / step)
-        if step < 1.0 and abs(1.0 / step - round(1.0 / step)) < 0.3
-        else step
-    )
+    if step < 1.0 and abs(1.0 / step - round(1.0 / step)) < 0.3:
+        step = 1.0 / round(1.0 / step)
     counts = np.rint(distances / step)
     if np.any(np.abs(distances / step - counts) > 0.2):
         raise _irregular(periods)
     units = np.append(0, counts).cumsum().astype(np.int64) * round(step * _FRACTIONS)
-    return units, lambda t, k: t + k / _FRACTIONS, ""
+    return Calendar(units, lambda t, k: t + k / _FRACTIONS)
 
 
-def _dates(dates: pd.DatetimeIndex, size: int) -> tuple[Ints, Callable[[Any, int], Any], str]:
+def _dates(dates: pd.DatetimeIndex, size: int) -> Calendar:
     """Dates count in months, days or trading days. Each has its own unit, so `size` tells which."""
     local = dates.tz_localize(None)
     months = np.asarray(local.year * 12 + local.month, np.int64)
-    days = local.to_numpy("datetime64[D]").astype(np.int64)
-    apart = np.diff(days)
-    monthly = (
-        np.all(apart >= 24) and np.all(np.diff(months) > 0) and np.any(apart % 7 | (apart > 28))
-    )
-    if size % _MONTH == 0 if size else monthly:
-        if not np.all(np.diff(months) > 0):
+    days = local.to_numpy("datetime64[D]")
+    apart = np.diff(days).astype(np.int64)
+    if size:
+        monthly, trading, daily = size % _MONTH == 0, size == _TRADING_DAY, size % _DAY == 0
+    else:
+        daily, in_weeks = all(apart > 0), all((apart % 7 == 0) & (apart <= 28))
+        monthly = all(apart >= 24) and all(np.diff(months) > 0) and not in_weeks
+        trading = daily and any(apart == 1) and any(apart > 2) and all(np.is_busday(days))
+    if monthly:
+        if not all(np.diff(months) > 0):
             raise _irregular(dates)
-        ends = pd.offsets.MonthEnd(0) if np.all(local.is_month_end) else pd.Timedelta(0)
-        return months * _MONTH, lambda t, k: t + pd.DateOffset(months=k // _MONTH) + ends, ""
-    trading = (
-        np.any(apart == 1)
-        and np.any(apart > 2)
-        and np.all(apart > 0)
-        and np.all(local.dayofweek < 5)
-    )
-    if size == _TRADING_DAY if size else trading:
-        weekdays = np.busday_count(*(d.astype("datetime64[D]") for d in (days[:-1], days[1:])))
-        steps = np.append(0, np.where(apart > _LONGEST_CLOSURE, weekdays, 1)).cumsum()
-        return (
-            steps * _TRADING_DAY,
-            lambda t, k: t + pd.offsets.BDay(k // _TRADING_DAY),
-            TRADING_DAYS,
-        )
-    if size % _DAY if size else np.any(apart == 0):
-        return dates.as_unit("us").asi8, lambda t, k: t + pd.Timedelta(microseconds=k), ""
-    return days * _DAY, lambda t, k: t + pd.DateOffset(days=k // _DAY), ""
+        end = pd.offsets.MonthEnd(0) if all(local.is_month_end) else pd.Timedelta(0)
+        return Calendar(months * _MONTH, lambda t, k: t + pd.DateOffset(months=k // _MONTH) + end)
+    if trading:
+        steps = np.where(apart > _LONGEST_CLOSURE, np.busday_count(days[:-1], days[1:]), 1)
+        units = np.append(0, steps).cumsum() * _TRADING_DAY
+        return Calendar(units, lambda t, k: t + pd.offsets.BDay(k // _TRADING_DAY), _TRADING_NOTE)
+    if daily:
+        units = days.astype(np.int64) * _DAY
+        return Calendar(units, lambda t, k: t + pd.DateOffset(days=k // _DAY))
+    return Calendar(dates.as_unit("us").asi8, lambda t, k: t + pd.Timedelta(microseconds=k))
 
 
 def _irregular(periods: pd.Index) -> GaregError:
@@ -172,8 +169,8 @@ class Timeline:
             where += f" for {self.units.name!r} = {self.units.levels[self.units.codes[rows[0]]]}"
             remedy = "Keep"
         return GaregError(
-            f"{len(rows):,} rows are duplicates of a period, such as {where}, so a lag or lead "
-            f"has no one row to take. {remedy} one row for each period."
+            f"There are duplicates of a period in {counted(len(rows), 'rows')}, such as {where}, "
+            f"so a lag or lead has no one row to take. {remedy} one row for each period."
         )
 
 

@@ -5,17 +5,12 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from gareg.report.names import factors
 from gareg.support.arrays import Floats
-
-if TYPE_CHECKING:
-    pass
-
 
 _PERIOD = r"(-?\d+(?:\.\d+)?|\d{4}(?:Q\d|-\d\d[^\]]*))"
 _STATED = re.compile(r"Treatment\((?:reference=)?(?:[\w.]+\()?['\"]?([^'\")]+)")
