@@ -1,4 +1,4 @@
-"""What the studies share: coverage of a bound, means with standard errors, and printing."""
+"""What the studies share: fresh samples, means with standard errors, and printing."""
 
 import argparse
 import time
@@ -10,15 +10,6 @@ from gareg.simulate import replicate
 
 DRAWS = 200
 """Fresh samples for each fit. Its coverage is the share of them that the bound holds for."""
-
-
-def bound_scores(bounds, errors):
-    """One fit's coverage, from its column of bounds and its errors on fresh samples."""
-    return {
-        "held-out": np.mean(errors <= bounds["heldout"]),
-        "bound / error": bounds["heldout"] / errors.mean(),
-        "VC-type": np.mean(errors <= bounds["vc"]) if np.isfinite(bounds["vc"]) else np.nan,
-    }
 
 
 def fresh_errors(population, results, rng):
@@ -37,23 +28,15 @@ def mean_se(values):
     return f"{values.mean():.3f} ({values.sem():.3f})" if values.count() > 1 else "none"
 
 
-def bound_cells(scores):
-    """A table's cells from the `bound_scores` of many runs."""
-    return {
-        "runs": len(scores),
-        "held-out": mean_se(scores["held-out"]),
-        "bound / error": f"{scores['bound / error'].median():.2f}",
-        "VC-type": mean_se(scores["VC-type"]),
-    }
-
-
 def main(description, *tables):
     """Print each table in Markdown. A table yields rows, given a scaler of run counts."""
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--scale", type=float, default=1.0, help="multiplies the run counts")
-    scale = parser.parse_args().scale
-    for table in tables:
-        for i, row in enumerate(table(lambda runs: max(round(runs * scale), 2))):
+    names = [table.__name__ for table in tables]
+    parser.add_argument("--only", nargs="+", choices=names, default=names, help="tables to print")
+    options = parser.parse_args()
+    for table in (table for table in tables if table.__name__ in options.only):
+        for i, row in enumerate(table(lambda runs: max(round(runs * options.scale), 2))):
             lines = [row, ["---"] * len(row)] * (i == 0) + [row.values()]
             for cells in lines:
                 print("| " + " | ".join(map(str, cells)) + " |", flush=True)

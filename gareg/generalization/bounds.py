@@ -167,6 +167,6 @@ def cautions(errors: Errors, sizes: Sizes) -> list[str]:
         )
     if losses.count < 30:
         notes.append(
-            f"Only {losses.count} {sizes.unit} are held out. The held-out bound is wider for it."
+            f"The held-out bound rests on only {losses.count} {sizes.unit}, and is wider for it."
         )
     return notes
