@@ -13,7 +13,7 @@ from gareg.errors import GaregError
 from gareg.generalization.bounds import Terms, bounds, cautions
 from gareg.generalization.paired import Scored, different_rows, paired_difference
 from gareg.report import latex, side_by_side
-from gareg.report.entries import Entry, HeldOut, entry_of
+from gareg.report.entries import Entry, Measures, entry_of
 from gareg.report.formats import Formats
 from gareg.report.names import Rename, distinct, joined, renamer, row_limit
 from gareg.report.side_by_side import Lineup
@@ -22,7 +22,16 @@ from gareg.support.checks import lookup
 
 
 class Comparison(Formats):
-    """A table of fits that prints, displays in Jupyter and exports. See `compare`."""
+    """A table of fits that prints, displays in Jupyter and exports. See `compare`.
+
+    Examples
+    --------
+    >>> import gareg, statsmodels.api as sm
+    >>> data = sm.datasets.engel.load_pandas().data
+    >>> table = gareg.compare([gareg.fit("foodexp ~ income", data)], decimals=2)
+    >>> table.as_csv().splitlines()[0]
+    'foodexp,Lasso'
+    """
 
     def __init__(self, lineup: Lineup, report: Report) -> None:
         self._lineup, self._report = lineup, report
@@ -38,6 +47,13 @@ class Comparison(Formats):
         `nobs`, `gr2`, `ege`, `bound` and the other statistics; with a benchmark, `ege_diff`,
         `ege_diff_se` and `pvalue`. ``attrs["notes"]`` says if the fits used different rows,
         losses or folds.
+
+        Examples
+        --------
+        >>> import gareg, statsmodels.api as sm
+        >>> data = sm.datasets.engel.load_pandas().data
+        >>> float(compare([gareg.fit("foodexp ~ income", data)]).to_frame().loc["nobs", "Lasso"])
+        235.0
         """
         return side_by_side.frame(self._lineup)
 
@@ -184,7 +200,7 @@ def _scored(head: str, fit: Any) -> Scored:
     return fit._scored
 
 
-def _mismatch(rows: Scored, other: Scored, own: HeldOut, theirs: HeldOut) -> str:
+def _mismatch(rows: Scored, other: Scored, own: Measures, theirs: Measures) -> str:
     """Why two models' losses cannot be paired, and the remedy; or nothing if they can."""
     if cause := different_rows(rows, other):
         return cause

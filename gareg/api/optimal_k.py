@@ -47,7 +47,14 @@ class OptimalK:
         return float(self.curve.loc[self.k])
 
     def plot(self, ax: Any = None) -> Any:
-        """Draw the curve with its minimum, and return the matplotlib Axes."""
+        """Draw the curve with its minimum, and return the matplotlib Axes.
+
+        Examples
+        --------
+        >>> from matplotlib.figure import Figure
+        >>> optimal_k(1000, 10).plot(Figure().subplots()).get_xlabel()
+        'Number of folds, K'
+        """
         from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
         from gareg.report.plots import COLOURS, new_axes

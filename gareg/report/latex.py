@@ -1,5 +1,6 @@
 """A report as LaTeX that needs only the booktabs package. Its escaped text is all ASCII."""
 
+import math
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -15,7 +16,8 @@ _COLUMN = 15
 _LINES = 43  # A tabular cannot break across pages, so a longer one is continued in another.
 _PAPER_LINES = 56  # The same in the smaller type that a paper's table may take.
 _WIDTHS = {".": 0.556, ",": 0.556, "(": 0.778, ")": 0.778, "*": 0.87, "-": 1.556}
-_SIZES = ("small", "footnotesize", "scriptsize")
+_SIZES = {"small": 40, "footnotesize": 48, "scriptsize": math.inf}  # The lines that fit a page.
+_FLOAT = r"\begin{table}[!htbp]\centering"
 # Box 0 shrinks to the line, through graphicx if it is loaded, and otherwise as pdfTeX does it.
 _SHRINK = r"""\ifdim\wd0>\linewidth\ifdefined\resizebox\sbox0{\resizebox{\linewidth}{!}{\box0}}%
 \else\ifdefined\pdfsave\edef\by{\csname strip@pt\endcsname\dimexpr1pt*\linewidth/\wd0\relax}%
@@ -48,18 +50,11 @@ def for_paper(report: Report, caption: str | None, label: str | None) -> str:
     parts = _parts(block, heads, zip(*columns, strict=True), _PAPER_LINES)
     out = [r"% Needs \usepackage{booktabs}."]
     for number, body in enumerate(parts, 1):
-        fitted = _fitted(
-            "l" + "c" * len(block.widths), body, _notes(report) if number == len(parts) else []
-        )
+        notes = _notes(report) if number == len(parts) else []
+        fitted = _fitted("l" + "c" * len(block.widths), body, notes)
         if heading:
             top = heading if number == 1 else [r"Table \thetable, continued\par"]
-            fitted = [
-                r"\begin{table}[!htbp]\centering",
-                *top,
-                r"\smallskip",
-                *fitted,
-                r"\end{table}",
-            ]
+            fitted = [_FLOAT, *top, r"\smallskip", *fitted, r"\end{table}"]
         out += fitted
     return "\n".join([*out, ""])
 
@@ -78,7 +73,7 @@ def _heading(caption: str | None, label: str | None) -> list[str]:
 
 def _fitted(columns: str, body: list[str], notes: list[str]) -> list[str]:
     """A tabular in the largest type that fits the line, whose width only LaTeX knows."""
-    first, *smaller = _SIZES[(len(body) > 40) + (len(body) > 48) :]
+    first, *smaller = (size for size, most in _SIZES.items() if len(body) <= most)
     return [
         r"\par\begingroup\centering",
         rf"\def\garegtable{{\setlength{{\tabcolsep}}{{0.5em}}\begin{{tabular}}{{@{{}}{columns}@{{}}}}",
@@ -206,7 +201,8 @@ def _parts(
             body = list(head)
         first, *rest = _lines(row.label, block.label_width, 2)
         *starts, end = re.sub("^  ", r"\\quad ", first), *(rf"\quad {line}" for line in rest)
-        body += [r"\midrule"] * (row.ruled and body != head)
+        if row.ruled and body != head:
+            body.append(r"\midrule")
         body += [*(_row(line, *blank) for line in starts), _row(end, *texts)]
     body += [_across(len(blank) + 1, "l", f"({remark.text})") for remark in table.footer]
     return [*parts, body]

@@ -71,9 +71,11 @@ def frame(lineup: Lineup) -> pd.DataFrame:
     """Every row, unrounded; NaN where a fit has no such number."""
     entries, index, rows = lineup.entries.values(), [], []
     for name, with_errors in lineup.lines(lineup.names):
-        index += [name, f"{name} (s.e.)"][: 1 + with_errors]
+        index.append(name)
         rows.append([entry.coefs.get(name, math.nan) for entry in entries])
-        rows += [[entry.bse.get(name, math.nan) for entry in entries]] * with_errors
+        if with_errors:
+            index.append(f"{name} (s.e.)")
+            rows.append([entry.bse.get(name, math.nan) for entry in entries])
     for key in lineup.statistics():
         index.append(key)
         rows.append([entry.figures.get(key, math.nan) for entry in entries])
@@ -85,12 +87,7 @@ def frame(lineup: Lineup) -> pd.DataFrame:
 def report(lineup: Lineup, sheet: Sheet, stars: bool, limit: int | None) -> Report:
     entries = list(lineup.entries.values())
     if any(entry.covariance for entry in entries):
-        sheet.note(
-            "Standard errors in parentheses."
-            + " * p < 0.1, ** p < 0.05, *** p < 0.01." * stars
-            + " Penalized fits and their baselines have none."
-            * any(entry.held_out and entry.coefs for entry in entries)
-        )
+        sheet.note(_about_errors(entries, stars))
     ranked = sorted(lineup.names, key=lambda name: -max(e.claims.get(name, 0.0) for e in entries))
     kept, rows = set(ranked[:limit]), []
     for name, with_errors in lineup.lines([name for name in lineup.names if name in kept]):
@@ -104,6 +101,15 @@ def report(lineup: Lineup, sheet: Sheet, stars: bool, limit: int | None) -> Repo
     treatments = any(math.inf in entry.claims.values() for entry in entries)
     table = Table(title, tuple(lineup.entries), tuple(rows), footer, wide=treatments)
     return Report(tables=(table,), notes=tuple(sheet.notes))
+
+
+def _about_errors(entries: Sequence[Entry], stars: bool) -> str:
+    text = "Standard errors in parentheses."
+    if stars:
+        text += " * p < 0.1, ** p < 0.05, *** p < 0.01."
+    if any(entry.held_out and entry.coefs for entry in entries):
+        text += " Penalized fits and their baselines have none."
+    return text
 
 
 def _specifications(lineup: Lineup, sheet: Sheet) -> list[Row]:

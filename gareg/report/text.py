@@ -62,17 +62,16 @@ def _block(block: Panel) -> list[str]:
 
     title = wrap(table.title, block.label_width)
     heads = [list(map(str.__add__, head, insets)) for head in block.heads]
-    lines = [
-        *map(
-            line, [""] * (len(heads) - len(title)) + title, [[]] * (len(title) - len(heads)) + heads
-        ),
-        rule,
-    ]
+    blank: list[str] = []
+    labels, extra = [""] * (len(heads) - len(title)) + title, [blank] * (len(title) - len(heads))
+    lines = [*map(line, labels, extra + heads), rule]
     for row, padded in zip(table.rows, texts, strict=True):
         first, *rest = wrap(row.label, block.label_width, 2)
         *above, last = first, *(f"  {more}" for more in rest)
         cells = [
             t if c.decimal else t + i for t, c, i in zip(padded, row.cells, insets, strict=True)
         ]
-        lines += [rule] * (row.ruled and lines[-1] != rule) + [*above, line(last, cells)]
+        if row.ruled and lines[-1] != rule:
+            lines.append(rule)
+        lines += [*above, line(last, cells)]
     return lines + [text for remark in table.footer for text in wrap(str(remark), PAGE)]

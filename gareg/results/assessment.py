@@ -83,6 +83,13 @@ class Assessment(Measured):
         """Upper bounds on the mean loss of new rows, in one column, `model`.
 
         The arguments and the rows are those of `Results.bounds`.
+
+        Examples
+        --------
+        >>> import gareg, statsmodels.api as sm
+        >>> data = sm.datasets.engel.load_pandas().data
+        >>> gareg.assess(sm.OLS.from_formula("foodexp ~ income", data)).bounds().shape
+        (4, 1)
         """
         terms = Terms.of(level, tail, as_published)
         return bounds_frame({"model": self._errors}, self.record.sizes, terms, n_new)
@@ -96,7 +103,15 @@ class Assessment(Measured):
         as_published: bool = False,
         digits: int = 4,
     ) -> Summary:
-        """The errors and bounds as a statsmodels Summary."""
+        """The errors and bounds as a statsmodels Summary, with the options of `Results.summary`.
+
+        Examples
+        --------
+        >>> import gareg, statsmodels.api as sm
+        >>> data = sm.datasets.engel.load_pandas().data
+        >>> gareg.assess(sm.OLS.from_formula("foodexp ~ income", data)).summary().tables[1].data[0]
+        ['Generalization', 'OLS']
+        """
         from gareg.report.summary import Summary
 
         return Summary(

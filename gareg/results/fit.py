@@ -162,6 +162,14 @@ class Results(LinearIndex):
         DataFrame
             Rows `heldout`, `vc`, `vc_cv` and `population`; columns `penalized` and `baseline`.
             It holds inf where there is no bound, and ``attrs["reasons"]`` says why.
+
+        Examples
+        --------
+        >>> import gareg, statsmodels.api as sm
+        >>> data = sm.datasets.engel.load_pandas().data
+        >>> results = gareg.fit("foodexp ~ income", data)
+        >>> bool(results.bounds(0.9, n_new=50).loc["heldout", "penalized"] > results.ege)
+        True
         """
         record = self._record
         models = {"penalized": record.model, "baseline": record.baseline}
@@ -178,11 +186,26 @@ class Results(LinearIndex):
             Rows `new_predictions` (on `n_new` new rows), `coefficients`, `predictions` and
             `coefficients_by_split`; columns `observed`, `bound`, the third row's terms `gap`,
             `endogeneity` and `tail`, and the eigenvalue `rho`.
+
+        Examples
+        --------
+        >>> import gareg, statsmodels.api as sm
+        >>> data = sm.datasets.engel.load_pandas().data
+        >>> gareg.fit("foodexp ~ income", data).distance().index[0]
+        'new_predictions'
         """
         return distance_frame(self._record, Terms.of(level, as_published=as_published), n_new)
 
     def evaluate(self, data: Any, level: float = 0.95) -> pd.DataFrame:
-        """Both fits on fresh rows: `ege`, `rsquared_oos`, `gr2`, their `bound`, and `nobs`."""
+        """Both fits on fresh rows: `ege`, `rsquared_oos`, `gr2`, their `bound`, and `nobs`.
+
+        Examples
+        --------
+        >>> import gareg, statsmodels.api as sm
+        >>> data = sm.datasets.engel.load_pandas().data
+        >>> gareg.fit("foodexp ~ income", data[:200]).evaluate(data[200:]).loc["nobs"].tolist()
+        [35.0, 35.0]
+        """
         return evaluate(self._predictor, data, level)
 
     def stability(self, runs: int = 100) -> pd.Series:
@@ -285,7 +308,10 @@ class Results(LinearIndex):
         return plots.plot(subject, kind, ax)
 
     def save(self, path: storage.PathLike) -> None:
-        """Write the fit, without any data rows, to one JSON file that `gareg.load` restores."""
+        """Write the fit, without any data rows, to one JSON file that `gareg.load` restores.
+
+        See `gareg.load` for an example.
+        """
         storage.write(path, "fit", self.record, self.design.to_json())
 
     def _repr_html_(self) -> str:
@@ -303,8 +329,7 @@ class Results(LinearIndex):
             if name in _INFERENCE:
                 raise AttributeError(
                     f"A penalized fit has no {name}: ordinary inference is invalid after "
-                    "selection. "
-                    "Use gareg.effect(formula, data, treatment) for valid standard errors."
+                    "selection. Use gareg.effect(formula, data, treatment) for standard errors."
                 )
             raise AttributeError(f"'Results' object has no attribute {name!r}", name=name, obj=self)
 

@@ -292,6 +292,7 @@ class Intervals:
         Each bin's typical prediction.
     lower, upper : ndarray
         One row for each bin: the errors between which the shares `levels` of new ones fall.
+        If `least` is 0, they are errors as shares of the prediction.
     least, whole
         The lowest possible outcome, and whether outcomes are whole numbers.
     """

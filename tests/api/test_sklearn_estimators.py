@@ -39,6 +39,8 @@ def test_they_are_the_fits(wages):
     )
     fit = gareg.fit("married ~ educ + exper + tenure", wages, family="probit")
     np.testing.assert_allclose(model.predict_proba(wages[X].to_numpy())[:, 1], fit.fittedvalues)
+    index = model.decision_function(wages[X].to_numpy())
+    np.testing.assert_allclose(index, fit.predict(which="linear"))
 
 
 def test_a_pipeline_in_two_processes(wages):
@@ -58,7 +60,8 @@ def test_a_grid_search_finds_the_held_out_curve(wages):
 
 def test_gareg_alone_does_not_import_scikit_learn():
     program = (
-        "import sys, gareg; gareg.compare([gareg.fit('y ~ x', {'x': range(20), 'y': [0, 1] * 10})]);"
+        "import sys, gareg; data = {'x': range(20), 'y': [0, 1] * 10};"
+        "gareg.compare([gareg.fit('y ~ x', data)]);"
         "assert 'sklearn' not in sys.modules; gareg.sklearn.Regressor"
     )
     subprocess.run([sys.executable, "-c", program], check=True)

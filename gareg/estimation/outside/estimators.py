@@ -38,6 +38,13 @@ class Estimator(ABC):
     """An extremum estimator with a linear index."""
 
     loss_name: ClassVar[str]
+    quadratic: ClassVar[bool] = False
+    """Whether a fit follows from the cross-products of its rows."""
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        """The range of the predictions."""
+        return -math.inf, math.inf
 
     @abstractmethod
     def fit(self, data: Data, near: Floats | None) -> Floats:
@@ -63,6 +70,7 @@ class LeastSquares(Estimator):
     """OLS and WLS."""
 
     loss_name = "squared error"
+    quadratic = True
 
     def fit(self, data: Data, near: Floats | None) -> Floats:
         root = np.sqrt(data.weights)
@@ -73,7 +81,7 @@ class LeastSquares(Estimator):
 
 
 @dataclass(frozen=True)
-class CheckLoss(Estimator):
+class QuantileRegression(Estimator):
     """Quantile regression."""
 
     q: float
@@ -103,17 +111,22 @@ class CheckLoss(Estimator):
 
 @dataclass(frozen=True)
 class Likelihood(Estimator):
-    """Logit, Probit, Poisson and GLM: a statsmodels class, its family and its `fit` options.
-
-    `limits` is the range of the mean.
-    """
+    """Logit, Probit, Poisson and GLM: a statsmodels class, its family and its `fit` options."""
 
     model: type
     family: Any
     options: Mapping[str, Any]
-    limits: tuple[float, float]
 
     loss_name = "deviance"
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        from statsmodels.genmod import families
+
+        family = self.family
+        if isinstance(family, families.Gaussian) or getattr(family, "var_power", None) == 0:
+            return -math.inf, math.inf
+        return 0.0, 1.0 if isinstance(family, families.Binomial) else math.inf
 
     def fit(self, data: Data, near: Floats | None) -> Floats:
         options = dict(self.options)
@@ -159,7 +172,7 @@ class Likelihood(Estimator):
         from statsmodels.genmod.generalized_linear_model import GLM
 
         alone = Data(data.y, np.ones((len(data.y), 1)), data.weights, data.offset)
-        estimator = Likelihood(GLM, self.family, glm_options("IRLS"), self.limits)
+        estimator = Likelihood(GLM, self.family, glm_options("IRLS"))
         return self.predict(estimator.fit(alone, None) + offset)
 
     def separates(self, data: Data, predicted: Floats) -> bool:
@@ -186,12 +199,3 @@ def glm_options(method: str) -> dict[str, Any]:
     """GLM results record their method but not its limits, so these are generous."""
     relative = {"rtol": 1e-12} if method == "IRLS" else {}  # A large deviance rounds above 1e-8.
     return {"method": method, "maxiter": 1000, **relative}
-
-
-def mean_limits(family: Any) -> tuple[float, float]:
-    """The range of a family's mean."""
-    from statsmodels.genmod import families
-
-    if isinstance(family, families.Gaussian) or getattr(family, "var_power", None) == 0:
-        return -math.inf, math.inf
-    return 0.0, 1.0 if isinstance(family, families.Binomial) else math.inf

@@ -29,7 +29,7 @@ class Refit:
 
 
 @dataclass(frozen=True)
-class Subject:
+class Refittable:
     """An estimator and its rows.
 
     Attributes
@@ -62,9 +62,9 @@ class Subject:
 
 
 class OutsideFitter(Fitter):
-    """Refits a `Subject` on each training set."""
+    """Refits a `Refittable` on each training set."""
 
-    def __init__(self, subject: Subject, roster: Roster, layout: Layout) -> None:
+    def __init__(self, subject: Refittable, roster: Roster, layout: Layout) -> None:
         self.subject, self.roster, self.layout = subject, roster, layout
         self.binary = subject.binary
         self.blocks, self.weights = layout.label(np.arange(roster.n), roster.keys), roster.weights

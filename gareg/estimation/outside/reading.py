@@ -25,10 +25,14 @@ _OPTIONS = ("maxiter", "maxfun", "start_params", "ridge_factor", "min_method", *
 
 @dataclass(frozen=True)
 class Source:
-    """A model as `assess` needs it. `params` and `results` are None if it came unfitted."""
+    """A model as `assess` needs it. `params` and `results` are None if it came unfitted.
+
+    `family` is the one whose loss is the model's own, if there is one.
+    """
 
     name: str
     estimator: Estimator
+    family: Family | None
     data: Data
     params: Floats | None
     model: Any
@@ -39,13 +43,6 @@ class Source:
         """Which rows of the data the model kept."""
         gaps = list(getattr(self.model.data, "missing_row_idx", []))
         return ~np.isin(np.arange(len(self.data.y) + len(gaps)), gaps)
-
-    @property
-    def family(self) -> Family | None:
-        """The family whose loss is the model's own, if there is one."""
-        if isinstance(self.estimator, estimators.CheckLoss):
-            return Quantile(self.estimator.q)
-        return FAMILIES.get(family_name(self.model))
 
     @property
     def index(self) -> pd.Index:
@@ -113,10 +110,9 @@ def read(given: Any) -> Source:
     factors = {"WLS": ["weights"], "GLM": ["freq_weights", "var_weights", "n_trials"]}
     for factor in factors.get(type(model).__name__, []):
         weights = weights * getattr(model, factor)
-    if isinstance(estimator, estimators.Likelihood):
-        for term in "offset", "exposure":  # statsmodels has already taken the exposure's log.
-            if getattr(model, term, None) is not None:
-                offset = offset + np.asarray(getattr(model, term), float)
+    for term in "offset", "exposure":  # statsmodels has already taken the exposure's log.
+        if estimator.loss_name == "deviance" and getattr(model, term, None) is not None:
+            offset = offset + np.asarray(getattr(model, term), float)
     for role, values in ("response", y), ("design", x), ("weights", weights), ("offset", offset):
         if not np.isfinite(values).all():
             raise GaregError(
@@ -124,7 +120,9 @@ def read(given: Any) -> Source:
                 'make it with missing="drop".'
             )
     params = None if results is None else np.asarray(results.params, float)
-    return Source(name, estimator, Data(y, x, weights, offset), params, model, results)
+    q = getattr(estimator, "q", None)
+    family = FAMILIES.get(family_name(model)) if q is None else Quantile(q)
+    return Source(name, estimator, family, Data(y, x, weights, offset), params, model, results)
 
 
 def _estimator(model: Any, results: Any) -> tuple[str, Estimator]:
@@ -139,7 +137,7 @@ def _estimator(model: Any, results: Any) -> tuple[str, Estimator]:
         return kind.__name__, estimators.LeastSquares()
     if kind is QuantReg:
         q = float(getattr(results, "q", 0.5))
-        return f"QuantReg (q = {q:g})", estimators.CheckLoss(q)
+        return f"QuantReg (q = {q:g})", estimators.QuantileRegression(q)
     if kind is GLM:
         family = copy.copy(model.family)
         if isinstance(family, families.Binomial):
@@ -159,7 +157,7 @@ def _estimator(model: Any, results: Any) -> tuple[str, Estimator]:
             f"assess cannot refit a {kind.__name__}. Pass a statsmodels {_MODELS}, its results, "
             f"or an instance of a scikit-learn estimator.{hint}"
         )
-    return name, estimators.Likelihood(kind, family, options, estimators.mean_limits(family))
+    return name, estimators.Likelihood(kind, family, options)
 
 
 def _check_plain(results: Any) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from gareg.errors import GaregError
-from gareg.estimation.outside.estimators import Data, Estimator, LeastSquares, RefitError
+from gareg.estimation.outside.estimators import Data, Estimator, RefitError
 from gareg.estimation.outside.fitter import Refit
 from gareg.support.arrays import Floats, Ints, Mask
 
@@ -17,7 +17,10 @@ _WELL_POSED = 1e-5  # The least share of any direction's sum of squares that tra
 
 
 def independent(x: Floats) -> tuple[Ints, Floats]:
-    """The columns that earlier ones do not span, and the R of their QR decomposition."""
+    """The columns that earlier ones do not span, and the R of their QR decomposition.
+
+    The user's model is neither centred nor scaled, so cross-products would lose too much.
+    """
     r: Any = np.linalg.qr(x, mode="r")
     lengths, columns = np.linalg.norm(r, axis=0), np.arange(x.shape[1])
     while (spanned := np.abs(r.diagonal()) <= _SPANNED * lengths[columns[: len(r)]]).any():
@@ -77,7 +80,7 @@ class Refitter:
         weighted = self.basis[out].T * data.weights[out]
         gram = self.gram - weighted @ self.basis[out]
         full_rank = np.linalg.eigvalsh(gram)[0] > _WELL_POSED
-        if full_rank and isinstance(estimator, LeastSquares):
+        if full_rank and estimator.quadratic:
             coefs = np.linalg.solve(gram, self.cross - weighted @ data.y[out])
             return None, Refit(self.basis @ coefs, rank)
         near = self.near

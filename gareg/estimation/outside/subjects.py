@@ -11,11 +11,11 @@ import pandas as pd
 
 from gareg.errors import GaregError
 from gareg.estimation.outside import scikit
-from gareg.estimation.outside.estimators import CheckLoss, Data, RefitError
-from gareg.estimation.outside.fitter import SPANNED, Loss, Refit, Subject
+from gareg.estimation.outside.estimators import Data, RefitError
+from gareg.estimation.outside.fitter import SPANNED, Loss, Refit, Refittable
 from gareg.estimation.outside.reading import Source
 from gareg.estimation.outside.refits import Refitter
-from gareg.families import Family
+from gareg.families import Family, Quantile
 from gareg.families.base import Response
 from gareg.sample.base import Sample
 from gareg.sample.roster import FrameKeys, Roster, Sources, is_name
@@ -41,7 +41,7 @@ class Described:
         The number of parameters; inf if they are uncounted.
     """
 
-    subject: Subject
+    subject: Refittable
     roster: Roster
     response: str
     model: str
@@ -84,8 +84,8 @@ def of_statsmodels(source: Source, sources: Sources, loss: object) -> Described:
     def refit(train: Mask, wanted: Mask, where: str) -> Refit:
         return final if train.all() else refitter.fit(train, where)
 
-    binary = getattr(estimator, "limits", None) == (0.0, 1.0)
-    subject = Subject(
+    binary = estimator.limits == (0.0, 1.0)
+    subject = Refittable(
         type(source.model).__name__,
         data.y,
         function,
@@ -124,8 +124,8 @@ def _check_optimum(source: Source, data: Data, final: Refit) -> None:
     estimator = source.estimator
     fits = estimator.predict(data.x @ source.params + data.offset), final.predicted
     # A mean outside its range has no deviance, but both fits can still be compared inside it.
-    limits = getattr(estimator, "limits", (-math.inf, math.inf))
-    given, best = (data.weights @ estimator.loss(data.y, np.clip(fit, *limits)) for fit in fits)
+    clipped = (np.clip(fit, *estimator.limits) for fit in fits)
+    given, best = (data.weights @ estimator.loss(data.y, fit) for fit in clipped)
     if given > best * (1.0 + 1e-3) + 1e-20 * (data.weights @ np.square(data.y)):
         raise GaregError(
             f"These results are not at the optimum: their {estimator.loss_name} is "
@@ -145,7 +145,7 @@ def _about(source: Source, roster: Roster) -> list[str]:
             "The model has clustered standard errors, but its rows were held out one by one, "
             "which may understate the error. Pass cluster to hold out whole clusters."
         )
-    if source.results is None and isinstance(source.estimator, CheckLoss):
+    if source.results is None and source.family == Quantile(0.5):
         notes.append("The model came unfitted, so q is 0.5. Pass its results for another quantile.")
     return notes
 
@@ -185,7 +185,7 @@ def of_scikit(estimator: Any, sample: Sample, family: Family, loss: object, seed
 
     loss_name, function = _named_loss(loss, (family.loss_name, own_loss))
     name = type(estimator[-1] if hasattr(estimator, "steps") else estimator).__name__
-    subject = Subject(name, matrix.y, function, refit, constant, family.binary, threaded=False)
+    subject = Refittable(name, matrix.y, function, refit, constant, family.binary, threaded=False)
     response = sample.design.response
     return Described(
         subject, sample.roster, response, name, family, loss_name, math.inf, sample.notes
