@@ -12,6 +12,13 @@ if (arguments[1] == "glmnet-sparse") {
   x <- cbind(sparse.model.matrix(~ factor(read("groups")))[, -1], x)
 }
 alpha <- switch(arguments[1], "glmnet-ridge" = 0, "glmnet-net" = 0.5, 1)
+if (arguments[1] == "glmnet-rolling") {  # Then the file of folds holds the first origin.
+  took <- system.time(for (origin in (folds - 1):(length(y) - 1)) {
+    predict(glmnet(x[1:origin, ], y[1:origin]), x[origin + 1, , drop = FALSE])
+  })
+  cat(toJSON(list(seconds = took[["elapsed"]]), auto_unbox = TRUE), "\n")
+  quit()
+}
 times <- c()
 while (length(times) == 0 || (sum(times) < 3 && length(times) < 300)) {
   start <- Sys.time()

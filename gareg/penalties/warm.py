@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from gareg.sample.problem import Problem
+from gareg.solvers.lasso import STATE_ROWS
 from gareg.solvers.warm import LEAST_WEIGHT, resume, resume_folded
 from gareg.support.arrays import Floats, Ints, Mask
 from gareg.support.threads import each
@@ -83,7 +84,7 @@ class Weighted(WarmStart):
                 np.empty((count, size, size)),
                 np.empty((count, size), np.intp),
             )
-            self._sizes, self._states = np.zeros((count, 2)), np.zeros((count, 9, size))
+            self._sizes, self._states = np.zeros((count, 2)), np.zeros((count, STATE_ROWS + 1, size))
             self.coefs, self.pulls = self._states[:, 0], self._states[:, 1]
         self._grams, self._members = grams, members
         self._weights = np.take_along_axis(self._all, members, 1)

@@ -13,7 +13,7 @@ from gareg.solvers.compiled import allow_interrupt, lean_kernel
 from gareg.solvers.lapack import forward_rows
 from gareg.support.arrays import Floats, Ints
 
-_PANEL = 32
+_PANEL, _FEW = 32, 16
 _SMALL = 64  # Columns up to which LAPACK, which holds the GIL, is too quick to stall a thread.
 _TINY_PIVOT = 1e-13
 ALIASED = 1e-12
@@ -47,6 +47,25 @@ def subtract_four(
 
 
 @lean_kernel
+def _forward_panel(factor: Floats, k: int, rows: int) -> None:
+    """`forward` on the `rows` rows that follow the factor. For a few, BLAS would take longer."""
+    if rows > _FEW and k > 0:
+        forward_rows(factor, k, rows)
+        return
+    for first in range(k, k + rows, 4):
+        last = k + rows - 1
+        a, b = factor[first], factor[min(first + 1, last)]
+        c, d = factor[min(first + 2, last)], factor[min(first + 3, last)]
+        for i in range(k):
+            row, sa, sb, sc, sd = factor[i], a[i], b[i], c[i], d[i]
+            for j in range(i):
+                sa, sb = sa - row[j] * a[j], sb - row[j] * b[j]
+                sc, sd = sc - row[j] * c[j], sd - row[j] * d[j]
+            inverse = 1.0 / row[i]
+            a[i], b[i], c[i], d[i] = sa * inverse, sb * inverse, sc * inverse, sd * inverse
+
+
+@lean_kernel
 def extend(
     factor: Floats,
     active: Ints,
@@ -70,8 +89,7 @@ def extend(
             source, row = gram[active[first + r]], factor[base + r]
             for i in range(base):
                 row[i] = source[active[i]]
-        if base > 0:
-            forward_rows(factor, base, rows)
+        _forward_panel(factor, base, rows)
         for r in range(rows):
             j = active[first + r]
             row = factor[k]
@@ -92,31 +110,56 @@ def extend(
 
 @lean_kernel
 def remove(factor: Floats, active: Ints, k: int, place: int, work: Floats) -> None:
-    """Delete ``active[place]`` from a factor of size k, by Givens rotations. `work` is 2 × k."""
+    """Delete ``active[place]`` from a factor of size k, by Givens rotations.
+
+    `work` gets their cosines and sines. Its third row holds the result of `forward`, and is
+    rotated as a last row of the factor, so that it stays that.
+    """
     cos, sin = work[0], work[1]
-    for i in range(place, k - 1):
-        old, row = factor[i + 1], factor[i]
-        for j in range(place):
-            row[j] = old[j]
-        carry = old[place]
-        for j in range(place, i):
-            row[j] = cos[j] * carry + sin[j] * old[j + 1]
-            carry = cos[j] * old[j + 1] - sin[j] * carry
-        row[i] = math.sqrt(carry * carry + old[i + 1] * old[i + 1])
-        cos[i], sin[i] = carry / row[i], old[i + 1] / row[i]
-        active[i] = active[i + 1]
+    for first in range(place, k, 4):
+        # Along a row each step waits for the last, so four rows go together. Spare ones repeat.
+        for i in range(first, first + 4):
+            old, row = factor[i + 1] if i < k - 1 else work[2], work[3 + i - first]
+            for j in range(min(i + 2, k) if i < k else 0):
+                row[j] = old[j]
+        a, b, c, d = work[3], work[4], work[5], work[6]
+        ca, cb, cc, cd = a[place], b[place], c[place], d[place]
+        for j in range(place, first):
+            a[j], ca = cos[j] * ca + sin[j] * a[j + 1], cos[j] * a[j + 1] - sin[j] * ca
+            b[j], cb = cos[j] * cb + sin[j] * b[j + 1], cos[j] * b[j + 1] - sin[j] * cb
+            c[j], cc = cos[j] * cc + sin[j] * c[j + 1], cos[j] * c[j + 1] - sin[j] * cc
+            d[j], cd = cos[j] * cd + sin[j] * d[j + 1], cos[j] * d[j + 1] - sin[j] * cd
+        a[first], b[first], c[first], d[first] = ca, cb, cc, cd
+        for i in range(first, min(first + 4, k)):
+            row, out = work[3 + i - first], factor[i] if i < k - 1 else work[2]
+            for j in range(first, i):
+                row[j], row[j + 1] = (
+                    cos[j] * row[j] + sin[j] * row[j + 1],
+                    cos[j] * row[j + 1] - sin[j] * row[j],
+                )
+            if i < k - 1:
+                length = math.sqrt(row[i] * row[i] + row[i + 1] * row[i + 1])
+                cos[i], sin[i], row[i] = row[i] / length, row[i + 1] / length, length
+                active[i] = active[i + 1]
+            for j in range(i + 1):
+                out[j] = row[j]
 
 
 @lean_kernel
-def solve(factor: Floats, k: int, x: Floats) -> None:
-    """Overwrite ``x[:k]`` with the solution of the factored system."""
-    allow_interrupt(2 * k * k)
+def forward(factor: Floats, k: int, x: Floats) -> None:
+    """The first half of `solve`."""
     first = 0
     while first < k and x[first] == 0.0:  # Leading zeros stay zeros, at no cost.
         first += 1
     tail = x[first:]
     for i in range(first, k):
         x[i] = (x[i] - dot(factor[i, first:], tail, i - first)) / factor[i, i]
+
+
+@lean_kernel
+def backward(factor: Floats, k: int, x: Floats) -> None:
+    """The second half of `solve`."""
+    allow_interrupt(2 * k * k)
     for stop in range(k, 0, -4):
         base = stop - min(stop, 4)  # `min` is compiled already, unlike `max`.
         for i in range(stop - 1, base - 1, -1):
@@ -124,15 +167,15 @@ def solve(factor: Floats, k: int, x: Floats) -> None:
             for j in range(base, i):
                 x[j] -= x[i] * factor[i, j]
         if base > 0:
-            subtract_four(
-                x,
-                base,
-                x[base:],
-                factor[base],
-                factor[base + 1],
-                factor[base + 2],
-                factor[base + 3],
-            )
+            a, b, c, d = factor[base], factor[base + 1], factor[base + 2], factor[base + 3]
+            subtract_four(x, base, x[base:], a, b, c, d)
+
+
+@lean_kernel
+def solve(factor: Floats, k: int, x: Floats) -> None:
+    """Overwrite ``x[:k]`` with the solution of the factored system."""
+    forward(factor, k, x)
+    backward(factor, k, x)
 
 
 class Cholesky:

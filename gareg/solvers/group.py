@@ -215,7 +215,7 @@ def group_path(
     p = len(c)
     present, firsts = np.unique(labels, return_index=True)
     support = np.isin(labels, labels[start != 0.0]).nonzero()[0]
-    active, state, coefs = np.empty(p, np.intp), np.zeros((7, p)), np.empty((len(mus), p))
+    active, state, coefs = np.empty(p, np.intp), np.zeros((12, p)), np.empty((len(mus), p))
     active[: len(support)], state[0] = support, start
     starts, weights = np.append(firsts, p), np.outer(mus, w[present])
     converged = _path(

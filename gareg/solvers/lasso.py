@@ -11,11 +11,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gareg.solvers.cholesky import dot, extend, remove, solve, subtract, subtract_four
+from gareg.solvers.cholesky import backward, dot, extend, forward, remove, solve, subtract, subtract_four
 from gareg.solvers.compiled import allow_interrupt, lean_kernel
 from gareg.support.arrays import Floats, Ints
 from gareg.support.threads import checkpoint
 
+STATE_ROWS = 12  # Coefficients, gradient, signed weights, and room to work in.
 _TOLERANCE = 1e-9  # Of the optimality conditions, relative to mu.
 _ROUNDING = 1e-15  # Error of a gradient entry per unit of ‖b‖₁.
 _SOLVE_ERROR = 1e-14  # What a Cholesky solve leaves of the equations, per unit of ‖b‖₂.
@@ -37,21 +38,25 @@ def _descend(
     factor: Floats, active: Ints, k: int, b: Floats, signs: Floats, work: Floats, slack: Floats
 ) -> int:
     """Solve ``slack = 0`` on the active set, dropping columns whose sign would flip."""
-    step = work[2]
+    halfway, step = work[2], slack
+    for i in range(k):
+        halfway[i] = slack[active[i]]
+    forward(factor, k, halfway)
     while k > 0:
         for i in range(k):
-            step[i] = slack[active[i]]
-        solve(factor, k, step)
+            step[i] = halfway[i]
+        backward(factor, k, step)
         length = 1.0
         for i in range(k):
             j = active[i]
             if signs[j] * (b[j] + step[i]) < 0.0:
                 length = min(length, -b[j] / step[i])
         size = k
+        for i in range(size):
+            halfway[i] *= 1.0 - length
         for back in range(size):
             i = size - 1 - back
             j = active[i]
-            slack[j] *= 1.0 - length
             if signs[j] * step[i] < 0.0 and -b[j] / step[i] <= length:
                 b[j], signs[j] = 0.0, 0.0
                 remove(factor, active, k, i, work)
@@ -255,7 +260,7 @@ def _begin(gram: Floats, c: Floats, w: Floats, start: Floats) -> tuple[Floats, I
     """The factor's storage, the active set, its size and the state, for a warm start."""
     checkpoint()  # On wide data, most of the time passes between these calls.
     p = len(c)
-    active, state = np.empty(p, np.intp), np.zeros((8, p))
+    active, state = np.empty(p, np.intp), np.zeros((STATE_ROWS, p))
     support = start.nonzero()[0]
     state[1] = c
     if len(support):

@@ -7,7 +7,7 @@ import math
 
 from gareg.solvers.cholesky import extend, solve
 from gareg.solvers.compiled import lean_kernel
-from gareg.solvers.lasso import _gradient, _settle
+from gareg.solvers.lasso import STATE_ROWS, _gradient, _settle
 from gareg.support.arrays import Floats, Ints
 
 LEAST_WEIGHT = 1e-14
@@ -40,11 +40,11 @@ def _retarget(
         _gradient(gram, c, active, k, state[0], state[1], state[3])
     else:
         for j in range(len(c)):
-            state[1, j] += c[j] - state[8, j]
+            state[1, j] += c[j] - state[STATE_ROWS, j]
     if size[1] != ridge:
         k = extend(factor, active, k - k, k, gram, ridge, k, 0.0)
     for j in range(len(c)):
-        state[8, j] = c[j]
+        state[STATE_ROWS, j] = c[j]
     size[1] = ridge
     return k
 
