@@ -83,12 +83,14 @@ class LikelihoodFitter(Fitter):
         read = list(self._every) if df else list(dict.fromkeys([0, *early]))
         paths, ends = [Path.of(np.empty((0, sets.p + 1)))] * len(sets.blocks), self._starts
         if len(positive):
-            may_end = not (given or layout.ordered) and self.shape[0] <= 5 * sets.p
+            # Under separation, a penalty that levels off no longer holds the coefficients.
+            unheld = self.binary and not self.penalty.convex
+            may_end = not (given or layout.ordered) and (self.shape[0] <= 5 * sets.p or unheld)
             floor = _FLOOR * positive[-1] / positive[0] if may_end else 0.0
             paths, ends = self._paths(self._own, positive, floor, read)
             points = min(len(path.df) for path in paths)
             lams = lams if points == len(positive) else lams[:points]
-        found = self._baseline_fits(ends)
+        found = self._baseline_fits(ends if self.penalty.convex else self._starts)
         if len(positive) < len(lams) and found.reason:
             raise GaregError(
                 f"{found.reason}, so the unpenalized fit does not exist. Use a penalty with a "

@@ -7,6 +7,7 @@ A lane that this does not settle takes full Newton steps, with a line search.
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,6 +23,8 @@ _ALL_COLUMNS = 100  # Up to this many, a working set would cost more than it sav
 _LIKELY, _DUE = 0.72, 0.97  # A column's strength, over λ, at which it may and must be a member.
 _CHORD_STEPS, _NEWTON_STEPS = 25, 200
 _ROUNDING = 3e-15
+_GAUGED = 4  # Grid points between two looks at the size of the loss.
+_SMALL_LOSS = 0.03  # Under this, single precision no longer serves.
 
 
 @dataclass(frozen=True)
@@ -60,6 +63,7 @@ class Follower:
         self._history = [(theta, self._whole_pulls(theta))]
         self._model: Model | None = None
         self._rates, self._waste, self._logs = np.ones(len(theta)), 0.0, [0.0]
+        self._precision, self._moves = lanes.precision, 0
         self.converged = True
         self.last_steps = np.zeros(theta.shape)
         """The last Newton step of each lane, which stays long where there is no optimum."""
@@ -84,6 +88,9 @@ class Follower:
     def advance(self, lams: Floats, *, careful: bool = False) -> None:
         """Move every lane to the optimum for its λ; if `careful`, by Newton steps alone."""
         start = self._predicted(lams)
+        if not careful and self._moves % _GAUGED == 0:
+            self._gauge()
+        self._moves += 1
         while True:
             checkpoint()
             if self._model is None or self._waste > self._cost or self._lacks_columns(lams):
@@ -97,6 +104,15 @@ class Follower:
                 return
             start = self._history[-1]
             self._history = [start]
+
+    def _gauge(self) -> None:
+        """The smaller the loss, the closer a lane must come to its optimum to score right."""
+        last, objective = self._every[-1:], self._objective  # That lane has the smallest λ.
+        coefs = (self.theta * self._lanes.scales)[last]
+        loss = 2.0 * float(objective.expand(last, coefs, values=True).values[0])
+        self._precision = self._lanes.precision * min(math.sqrt(max(4.0 * loss, 1e-12)), 1.0)
+        if loss < _SMALL_LOSS and objective.rough is not objective.slabs:
+            objective.rough, self._model = objective.slabs, None
 
     def _solve(
         self, model: Model, lams: Floats, start: tuple[Floats, Floats], careful: bool
@@ -217,7 +233,7 @@ class Follower:
             left = np.minimum(2.0 * self._rates + 0.01, 1.0)
             moved = np.sqrt(np.abs(np.einsum("ij,ij->i", theta - near, misses)))
             settled = np.where(
-                self._lanes.exact, left * sizes <= allowed, left * moved <= self._lanes.precision
+                self._lanes.exact, left * sizes <= allowed, left * moved <= self._precision
             )
             going = going[~(settled | failed)[going]]
             if not len(going):
@@ -239,7 +255,7 @@ class Follower:
             settled = (
                 np.abs(misses).max(axis=1, initial=0.0) <= self._tolerances(lams, theta)[going]
             )
-            short = np.linalg.norm(steps[going], axis=1) <= lanes.precision
+            short = np.linalg.norm(steps[going], axis=1) <= self._precision
             settled |= short & ~lanes.exact[going]
             if settled.all():
                 break

@@ -148,6 +148,7 @@ class SetsToFit:
     def tolerates_rounding(self) -> bool:
         """Whether the splits may be fitted in single precision."""
         sample, plain = self.store.sample, self.family.smooth and not self.store.layout.ordered
+        plain &= bool(np.abs(np.log10(self.scales[self.scales > 0.0])).max() < 12)
         return plain and sample.part is not None and not sample.roster.absorbed
 
     @property
