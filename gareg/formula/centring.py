@@ -3,7 +3,7 @@
 A column is a cell, which is one column of each factor that has several, times a monomial.
 """
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import replace
 from itertools import chain, combinations, product
 from typing import Any
@@ -45,11 +45,17 @@ def _has_mean_zero(atom: Node) -> bool:
 class Centring:
     """The columns of a layout by what they are made of.
 
-    `contrasts` are the keys of factors whose columns need not span their dummies.
+    `contrasts` are the keys of factors whose columns need not span their dummies. `absorbed` has
+    the columns that each set of fixed effects crosses.
     """
 
     def __init__(
-        self, recipe: Specification, layout: Columns, means: Means, contrasts: set[str]
+        self,
+        recipe: Specification,
+        layout: Columns,
+        means: Means,
+        contrasts: set[str],
+        absorbed: Iterable[tuple[str, ...]],
     ) -> None:
         self.recipe, self.layout, self.means, self.contrasts = recipe, layout, means, contrasts
         self.factors = dict(recipe.factors)
@@ -68,6 +74,10 @@ class Centring:
         self.groups: dict[Any, list[int]] = {(frozenset(), ()): []} if recipe.intercept else {}
         for j, (cell, monomial) in self.made_of.items():
             self.groups.setdefault((frozenset(dict(cell)), monomial), []).append(j)
+        # For each set of effects, the factors and atoms that are constant within its groups.
+        self.absorbed = [
+            {*(("C", name) for name in names), *map(self.numbers.get, names)} for names in absorbed
+        ]
 
     def _pieces(self, key: str, coding: Coding | None) -> list[_Column]:
         if (key, coding) not in self.pieces:
@@ -95,6 +105,8 @@ class Centring:
 
     def _spanning(self, cell: Any, monomial: tuple[int, ...]) -> list[int] | None:
         """Columns that span one: itself, or else all of its term and of the term's margins."""
+        if any(constant.issuperset([*dict(cell), *monomial]) for constant in self.absorbed):
+            return []
         if (cell, monomial) in self.position:
             return [self.position[cell, monomial]]
         factors = [name for name, level in cell if level is not None]
@@ -159,10 +171,12 @@ class Centring:
     def apply(
         self, candidates: set[int], keep: set[int], instruments: set[int], spare: set[int]
     ) -> tuple[Specification, Columns, dict[int, tuple[int, ...]]]:
-        """Centre what can be of the candidates and the `spare` instruments, and list parents."""
+        """Centre what can be of the controls and the `spare` instruments, and list parents."""
         controls, exogenous = candidates | keep, candidates | keep | instruments
         blocks = [self._centre(block, candidates, controls) for block in self.layout.blocks]
         blocks = [self._centre(block, spare, exogenous) for block in blocks]
+        # Kept powers of calendar years would be too collinear for cross-products.
+        blocks = [self._centre(block, keep, keep) for block in blocks]
         # A parent that is centred itself needs its own.
         for j in sorted(self.parents, key=lambda j: len(self.made_of[j][1])):
             self.parents[j].update(*[self.parents.get(i, ()) for i in self.parents[j]])

@@ -68,7 +68,7 @@ class RoleLayout:
     """Lays out a learned formula whose terms have roles."""
 
     def __init__(self, formula: Formula, named: TermRoles, recipe: Specification) -> None:
-        self.named, self.recipe = named, recipe
+        self.named, self.recipe, self.absorbed = named, recipe, formula.absorbed
         self.roles = {term: named.terms.get(identity(term), CANDIDATE) for term in recipe.terms}
         self.categorical = {key for key, factor in recipe.factors.items() if factor.levels}
         given = {key: e for key, e in formula.expressions.items() if key in self.categorical}
@@ -103,9 +103,9 @@ class RoleLayout:
         parents: dict[int, tuple[int, ...]] = {}
         if self.named.centred and layout.blocks:
             offered = found[INSTRUMENT] - kept if spare else set()
-            recipe, layout, parents = Centring(recipe, layout, means, self.fixed).apply(
-                found[CANDIDATE], found[KEEP], found[INSTRUMENT], offered
-            )
+            recipe, layout, parents = Centring(
+                recipe, layout, means, self.fixed, self.absorbed
+            ).apply(found[CANDIDATE], found[KEEP], found[INSTRUMENT], offered)
         sets = *found.values(), references, kept & found[INSTRUMENT]
         positions = [np.array(sorted(columns), np.intp) for columns in sets]
         return recipe, layout, ColumnRoles(parents, notes, *positions)

@@ -125,6 +125,7 @@ def assign(
         terms.setdefault(key, term)
 
     known = {term_name(t, parser.names): {k: t} for k, t in terms.items()} if roles.keep else {}
+    known["."] = {key: term for key, term in terms.items() if role.get(key, KEEP) == KEEP}
     reader = parser.copy()  # What keep mentions is not thereby part of the formula.
     keep = Listing.read(reader, roles.keep, known)
     # keep='d*x' means the controls in that product.
