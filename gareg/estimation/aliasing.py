@@ -80,9 +80,12 @@ def check_redundant(store: Store, whole: Problem, scaling: Scaling, used: Ints, 
     left = left[~np.isin(left, design.dummies)][-_MOST_CHECKED:]
     if not len(left):
         return
-    size = np.hypot(1.0, scaling.centre[left] * scaling.inverse[left])
-    share = np.where(np.isin(left, design.plain), _TYPED, _EXACT)
-    allowed = np.maximum(share, 4.0 * store.sample.rounding.max(initial=0.0)) * size
+    sizes = np.hypot(1.0, scaling.centre * scaling.inverse)
+    typed = np.where(np.isin(left, design.plain), _TYPED, _EXACT) * sizes[left]
+    rounding = np.outer(~np.isin(left, design.powers), store.sample.rounding * sizes)
+    # Whole numbers are exact, so more than one unit of them is no rounding.
+    unit = np.maximum(scaling.inverse[left], 1e3 * _EXACT * sizes[left])
+    ceiling = np.where(_whole(store, left), unit, np.inf)
     slopes, factor = np.zeros((len(left), whole.p + 1)), Cholesky(whole.subgram(used))
     slopes[np.arange(len(left)), left] = 1.0
     products = np.array([whole.products(row) for row in slopes])
@@ -91,13 +94,8 @@ def check_redundant(store: Store, whole: Problem, scaling: Scaling, used: Ints, 
         forms = Forms(np.arange(whole.p + 1), slopes * scaling.inverse, scaling.centre)
         sums = residual_sums(store, forms)
         products, remainder = sums[:, :-1] * scaling.inverse, np.sqrt(sums[:, -1])
-        # Whole numbers are exact, so more than one unit of them is no rounding.
-        real = remainder > allowed + _EXACT * np.abs(slopes).sum(axis=1)
-        real |= (
-            (remainder > scaling.inverse[left])
-            & (remainder > 1e3 * _EXACT * size)
-            & _whole(store, left)
-        )
+        allowed = typed + np.sum(np.abs(slopes) * (_EXACT + 2.0 * rounding), axis=1)
+        real = remainder > np.minimum(allowed, ceiling)
         if not real.any():
             return
     raise GaregError(

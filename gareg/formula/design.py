@@ -21,6 +21,7 @@ from gareg.formula.matrix import SPARSE_CELLS, DesignMatrix
 from gareg.formula.role_columns import ColumnRoles
 from gareg.formula.saving import Specification, from_json, to_json
 from gareg.formula.shifts import Reach, Shift, reach, table_of
+from gareg.formula.structure import is_power
 from gareg.formula.syntax import Parser, identity
 from gareg.formula.tree import Expression, origin, spelt
 from gareg.formula.values import Coded, check_text, count_rows, numeric, quote
@@ -145,6 +146,12 @@ class Encoding(Reach):
             for block in self._layout.blocks
             if all(coding and coding.matrix is None for _, coding, _ in block.parts)
         )
+
+    @property
+    def powers(self) -> Ints:
+        """The columns of terms that have a square or a higher power."""
+        raised = {key for key, f in self._recipe.factors.items() if is_power(f.expression.tree)}
+        return _places(block for block in self._layout.blocks if not raised.isdisjoint(block.term))
 
     @property
     def sparse_columns(self) -> Ints:

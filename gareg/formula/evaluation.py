@@ -207,6 +207,7 @@ def _not_finite(runs: Sequence[ColumnRun], n: int) -> list[tuple[int, Floats]]:
     with np.errstate(all="ignore"):
         for run in runs:
             if run.values.dtype.kind == "f":
+                # For doubles, BLAS sums several times faster than numpy does.
                 sums = run.values @ ones if run.values.itemsize == 8 else run.values.sum(axis=1)
                 found += [(run.start + i, run.values[i]) for i in (~np.isfinite(sums)).nonzero()[0]]
     return found

@@ -300,8 +300,10 @@ class _Resolver:
                 return self.make("operator", type(joint).__name__, node, *map(self.node, items))
             case ast.Call() if (name := self.built_in(node)) and name not in _OF_COLUMNS:
                 return self.call(name, node)
-        if not self.uses_columns(node):
-            return self.constant(node)
+        return self.of_columns(node) if self.uses_columns(node) else self.constant(node)
+
+    def of_columns(self, node: ast.expr) -> Node:
+        """A call, attribute or subscript that involves a column."""
         match node:
             case ast.Call() if name := self.built_in(node):
                 return self.call(name, node)

@@ -95,6 +95,7 @@ def unknown_column(name: str, headers: Collection[str], context: str = "") -> Ga
     close = nearest(name, headers)
     joined = [h for h in headers if name in h and any(mark in h for mark in ",;\t|")]
     listed = re.split(r"[\s+^:#,]+", name.strip("~ "))
+    computed = re.search("[(/*]", name) and any(w in headers for w in re.split(r"\W+", name))
     if joined and len(headers) <= 2:
         hint = f"Its header reads {joined[0]!r:.80}: pass the right sep= to pd.read_csv."
     elif context and len(listed) > 1 and all(each in headers for each in listed):
@@ -102,6 +103,8 @@ def unknown_column(name: str, headers: Collection[str], context: str = "") -> Ga
             f"For the combinations of those columns, add data.groupby({listed}).ngroup() as a "
             f"column. To cluster an effect in two ways, pass the list {listed}."
         )
+    elif context and computed:
+        hint = "It takes a name, so add that expression as a column, with data.assign()."
     elif close is None:
         hint = f"Its columns are {quote(headers, 8) or 'none'}."
         if len(headers) == 1 or any(header.startswith("Unnamed: ") for header in headers):

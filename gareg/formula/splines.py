@@ -60,6 +60,7 @@ def b_splines(knots: Floats, degree: int) -> Floats:
 
 def null_space(constraints: Floats) -> Floats:
     """The directions that meet the constraints, by the Householder QR that R and patsy use."""
+    # Adding 0 clears the sign of -0.0, which would flip a reflection.
     return np.linalg.qr(constraints.T + 0.0, mode="complete")[0][:, len(constraints) :]
 
 

@@ -55,3 +55,9 @@ def atoms(node: Node) -> list[Node]:
     else:
         found = []
     return found if 0 < len(found) <= MAX_DEGREE else [node]
+
+
+def is_power(node: Node) -> bool:
+    """Whether a tree multiplies something by itself."""
+    found = list(map(signature, atoms(node)))
+    return step(node) == "poly" or len(set(found)) < len(found)

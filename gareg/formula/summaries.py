@@ -63,7 +63,7 @@ class Tally:
 
     @classmethod
     def of(cls, x: Floats) -> "Tally":
-        values = np.sort(x) + 0.0
+        values = np.sort(x) + 0.0  # Pooling reads the bits, which differ for -0.0.
         starts = np.flatnonzero(np.append(True, values[1:] != values[:-1]))
         return cls(values[starts], np.diff(starts, append=len(x)), values[0], values[-1], 0)
 

@@ -139,6 +139,8 @@ def coded(cells: Any, what: str) -> Coded:
         cells = cells_of(cells)
     if isinstance(cells, np.ndarray) and cells.dtype == bool:
         return Coded(cells.astype(np.intp), [False, True], "flag")
+    if isinstance(cells, np.ndarray) and cells.dtype.kind in "fiu" and cells.itemsize <= 8:
+        return _coded_numbers(cells)
     categorical = isinstance(cells, pd.Categorical)
     try:
         if categorical:
@@ -162,10 +164,16 @@ def coded(cells: Any, what: str) -> Coded:
     return Coded(codes, levels, _kind(levels), levels)
 
 
+def _coded_numbers(cells: Any) -> Coded:
+    """Numbers need no merging of spellings, which matters for IDs with many levels."""
+    codes, distinct = pd.factorize(cells, sort=True)
+    levels = distinct.tolist()
+    if cells.dtype.kind == "f":
+        levels = [int(level) if level.is_integer() else level for level in levels]
+    return Coded(codes, levels, "number", levels)
+
+
 def _factorize(cells: Any) -> tuple[Ints, Any]:
-    # Below a few dozen cells pandas' fixed cost exceeds that of treating each as distinct.
-    if len(cells) <= 32 and cells.dtype != object:
-        return np.arange(len(cells)), cells
     try:
         return pd.factorize(cells)
     except TypeError:  # Stata's missing values cannot be hashed.

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -10,11 +9,11 @@ from itertools import pairwise
 from typing import Any, TypeVar
 
 import numpy as np
-import pandas as pd
 
 from gareg.formula import DesignMatrix, Encoding
 from gareg.sample.layouts import Layout
 from gareg.sample.moments import Rows
+from gareg.sample.precision import ROUNDING
 from gareg.sample.request import Settled
 from gareg.sample.roster import Keys, Roster
 from gareg.sample.schemes import Scheme
@@ -167,17 +166,11 @@ class Sample(ABC):
         """For each column and the response, the share of its size that single precision costs."""
         rounding = np.zeros(self.width)
         if single := self.single_precision():
-            rounding[self.design.reading(single)] = 2.0 * np.finfo(np.float32).eps
+            rounding[self.design.reading(single)] = ROUNDING
+            # A power shares its variable's rounding, so what the variable leaves of it is real.
+            rounding[self.design.powers] = 0.0
         return rounding
 
     def lay_out(self, scheme: Scheme, seed: int) -> list[Layout]:
         """One layout for each repeat of the scheme."""
         return scheme.lay_out(self.roster, seed)
-
-
-def single_dtypes(frame: pd.DataFrame) -> set[str]:
-    """The columns that are stored in single precision."""
-    kinds = frame.dtypes.tolist()
-    single = {kind for kind in set(kinds) if re.search("(?i)float(16|32)", str(kind))}
-    pairs = zip(frame.columns, kinds, strict=True) if single else ()
-    return {str(name) for name, kind in pairs if kind in single}

@@ -12,16 +12,17 @@ import pandas as pd
 
 from gareg import formula as fm
 from gareg.errors import GaregError
-from gareg.sample.base import Chunk, Part, R, Sample, single_dtypes
+from gareg.sample.base import Chunk, Part, R, Sample
+from gareg.sample.count_effects import Groups, informative
+from gareg.sample.fixed_effects import Dummies
 from gareg.sample.layouts import Layout
+from gareg.sample.precision import rounded, single_dtypes
 from gareg.sample.request import Request, Settled, settle
 from gareg.sample.roster import FrameKeys, Grouping, is_name
 from gareg.sample.schemes import Scheme
 from gareg.sample.timeline import Timeline
 from gareg.support.arrays import Floats, Mask
 from gareg.support.threads import each
-
-_PROBED_ROWS = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,24 +83,14 @@ class MemorySample(Sample):
         return other
 
     def single_precision(self) -> set[str]:
-        if self.roster.absorbed:  # Effects span columns so often that it pays to check the values.
-            return _fitting_single(self.frame.iloc[:: len(self.frame) // _PROBED_ROWS + 1])
-        return single_dtypes(self.frame)
+        if self.roster.absorbed:  # Effects span columns so often that all are checked.
+            return rounded(self.frame)
+        single = single_dtypes(self.frame)
+        return rounded(self.frame.iloc[:, single]) if single else set()
 
     def lay_out(self, scheme: Scheme, seed: int) -> list[Layout]:
-        layouts = super().lay_out(scheme, seed)
+        layouts = super().lay_out(scheme.with_response(self.rows.matrix.y), seed)
         return [layout.tabulated(self.n, self.roster.keys) for layout in layouts]
-
-
-def _fitting_single(frame: pd.DataFrame) -> set[str]:
-    """The columns whose fractions all fit single precision, whatever dtype holds them now."""
-    floats = frame.select_dtypes("floating")
-    values = np.nan_to_num(floats.to_numpy(float, na_value=0.0), posinf=0.0, neginf=0.0)
-    with np.errstate(over="ignore"):
-        rounded = np.all(values.astype(np.float32) == values, axis=0)
-    # Small whole numbers and halves fit as well, but exactly.
-    inexact = np.any((values * 16.0 % 1.0 != 0.0) | (np.abs(values) > 2**19), axis=0)
-    return set(map(str, floats.columns[rounded & inexact]))
 
 
 def in_memory(data: Any, request: Request) -> MemorySample:
@@ -116,7 +107,9 @@ def in_memory(data: Any, request: Request) -> MemorySample:
     dropped = {"missing": 0, "zero weight": 0, "by lags": 0}
     if keys.weights is not None:
         dropped["zero weight"] = int(np.count_nonzero(keys.weights[: len(frame)] == 0.0))
-    design, matrix = _Learner(settled, frame, keys, timeline, dropped).learn(allowed[: len(frame)])
+    design, matrix = _InformativeRows(settled, frame, keys, timeline, dropped).learn(
+        allowed[: len(frame)]
+    )
     index = frame.index if matrix.n == len(frame) else frame.index[matrix.complete]
     dropped["missing"] = len(frame) - len(index) - sum(dropped.values())
     if both is not frame:
@@ -134,7 +127,7 @@ def _timeline(frame: pd.DataFrame, settled: Settled) -> Timeline | None:
 
 
 @dataclass(frozen=True)
-class _Learner:
+class _InformativeRows:
     """Learns the design on the rows that can inform it, and counts the others in `dropped`."""
 
     settled: Settled
@@ -162,9 +155,9 @@ class _Learner:
         )
         self.dropped["by lags"] += matrix.unreached
         if request.counts and self.keys.absorbed:
-            informative = self._outside_zero_groups(matrix)
-            if self._count("all-zero group", matrix.complete, informative):
-                return self.learn(informative)
+            rows = self._unseparated(matrix)
+            if self._count("all-zero group", matrix.complete, rows):
+                return self.learn(rows)
         return design, matrix
 
     def _count(self, reason: str, before: Mask, after: Mask) -> int:
@@ -180,15 +173,14 @@ class _Learner:
         used = np.unique(periods.codes[rows])
         return periods.codes < used[self.settled.scheme.early(periods.levels[used])]
 
-    def _outside_zero_groups(self, matrix: fm.DesignMatrix) -> Mask:
-        kept = np.ones(matrix.n, bool)
-        for grouping in self.keys.absorbed:
-            codes = grouping.codes[: len(self.frame)][matrix.complete]
-            kept &= np.bincount(codes, np.abs(matrix.y))[codes] > 0.0
-        if not kept.any():
+    def _unseparated(self, matrix: fm.DesignMatrix) -> Mask:
+        """The complete rows, less the zeros that infinite effects would fit exactly."""
+        if not matrix.y.any():
             raise GaregError("The response is 0 in every row, so there is nothing to explain.")
-        rows = matrix.complete.copy()
-        rows[matrix.complete] = kept
+        sets, rows = self.keys.absorbed, matrix.complete.copy()
+        codes = [each.codes[: len(rows)][rows] for each in sets]
+        dummies = Dummies(codes, [each.size for each in sets], np.ones(matrix.n))
+        rows[matrix.complete] = informative(dummies, np.abs(matrix.y), Groups(dummies))
         return rows
 
 

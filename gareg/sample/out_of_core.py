@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -87,12 +87,13 @@ def _survey(
     frame: Any, settled: Settled, unread: list[Any], early: Any = None
 ) -> PartitionedSample:
     """Learn the design and count the rows, without reading the columns `unread`."""
-    read, tallies = frame[[name for name in frame.columns if name not in unread]], np.zeros(2, int)
+    read = frame[[name for name in frame.columns if name not in unread]]
+    tallies: list[_Counts] = []
 
     def scan(function: Callable[[pd.DataFrame], R]) -> list[R]:
         found = on_each(read, partial(_tally, function, settled))
-        tallies[:] = np.sum([each[1] for each in found], axis=0)
-        return [each[0] for each in found]
+        tallies[:] = [tally for _, tally in found]
+        return [result for result, _ in found]
 
     design, counts = fm.learn_parts(
         settled.formula,
@@ -102,10 +103,11 @@ def _survey(
         assume_complete=unread,
         states_from=None if early is None else partial(_before, settled, early),
     )
-    n, (rows, unweighted) = sum(counts), tallies.tolist()
+    n, rows = sum(counts), sum(tally.rows for tally in tallies)
+    unweighted = sum(tally.unweighted for tally in tallies)
     dropped = {"missing": rows - unweighted - n, "zero weight": unweighted}
     roster = Roster(n, Units(n), {reason: count for reason, count in dropped.items() if count})
-    reader = Reader(settled, design)
+    reader = Reader(settled, design, max(tally.largest_weight for tally in tallies))
     sample = PartitionedSample(settled, design, roster, frame, list(counts), reader).with_levels()
     if early is None and settled.scheme.ordered and design.learns:
         periods = sample.roster.periods
@@ -118,14 +120,21 @@ def _before(settled: Settled, time: Any, frame: pd.DataFrame) -> Any:
     return np.asarray((settled.sources.times(frame) < time).fillna(False), bool)
 
 
+class _Counts(NamedTuple):
+    rows: int
+    unweighted: int
+    largest_weight: float
+
+
 def _tally(
     function: Callable[[pd.DataFrame], R], settled: Settled, frame: pd.DataFrame
-) -> tuple[R, tuple[int, int]]:
-    """`function` of the rows whose weight is not 0, the number of rows, and of those at 0."""
+) -> tuple[R, _Counts]:
+    """`function` of the rows whose weight is not 0, and the counts of all."""
     frame = restored(frame, settled)
     weights = read_weights(frame, settled.sources.weights)
     kept = frame if weights is None or weights.all() else frame[weights != 0.0]
-    return function(kept), (len(frame), len(frame) - len(kept))
+    largest = 1.0 if weights is None else float(np.nanmax(weights, initial=0.0))
+    return function(kept), _Counts(len(frame), len(frame) - len(kept), largest)
 
 
 def _check_request(request: Request) -> None:

@@ -12,8 +12,9 @@ import numpy as np
 import pandas as pd
 
 from gareg import formula as fm
-from gareg.sample.base import Chunk, Part, R, Sample, single_dtypes
+from gareg.sample.base import Chunk, Part, R, Sample
 from gareg.sample.layouts import Layout
+from gareg.sample.precision import rounded, single_dtypes
 from gareg.sample.request import Settled
 from gareg.sample.roster import Keys, Units, periods_of, read_weights
 from gareg.support.threads import one_thread
@@ -32,6 +33,7 @@ class Reader:
 
     settled: Settled
     design: fm.Encoding
+    largest_weight: float
     levels: dict[str, Any] = field(default_factory=dict)
 
     def labelled(self, frame: pd.DataFrame) -> dict[str, pd.Series]:
@@ -50,7 +52,7 @@ class Reader:
         for role, column in self.labelled(frame).items():
             rows &= column.notna().to_numpy() if role == "time" else fm.labels(column)[0] >= 0
         matrix = self.design.encode(frame, rows=rows)
-        return matrix, None if weights is None else weights[matrix.complete]
+        return matrix, None if weights is None else weights[matrix.complete] / self.largest_weight
 
     def distinct(self, frame: pd.DataFrame) -> dict[str, Any]:
         """The clusters and times of the partition's complete rows."""
@@ -129,7 +131,8 @@ class PartitionedSample(Sample):
         return total
 
     def single_precision(self) -> set[str]:
-        return single_dtypes(self.frame._meta)
+        single = single_dtypes(self.frame._meta)
+        return set().union(*on_each(self.frame.iloc[:, single], rounded)) if single else set()
 
     def with_levels(self) -> PartitionedSample:
         """This sample with its clusters and periods, which take a pass to find."""

@@ -177,10 +177,8 @@ class Scaling:
 
     def standardized(self, form: Floats) -> Floats:
         """The standardized coefficients of the model whose residual has slopes `form`."""
-        # A constant column's slope is 0, whatever it is divided by.
-        return (
-            -form[..., :-1] * self.inverse[-1] / (self.inverse[:-1] + 1e-300) + 0.0
-        )  # Never -0.0.
+        slopes, inverse = form[..., :-1] * self.inverse[-1], self.inverse[:-1]
+        return np.divide(slopes, -inverse, out=np.zeros_like(slopes), where=slopes != 0.0)
 
 
 def least_eigenvalue(second: Floats, known: float = math.inf) -> float:
@@ -218,7 +216,7 @@ def standardize(
     if not intercept:
         second += np.outer(train.mean, train.mean)
     variance = second.diagonal()
-    inverse = ~is_constant(variance, centre) / np.sqrt(variance + 1e-308)
+    inverse = 1.0 / np.sqrt(np.where(is_constant(variance, centre), np.inf, variance))
     inverse[-1] = 1.0 / y_scale
     second *= inverse
     second *= inverse[:, None]

@@ -54,7 +54,7 @@ class SparseRows:
         weights = np.ones(self.dense.count) if self.weights is None else self.weights
         weighted = self.dummies.multiply(weights[:, None]).tocsr().T
         mean, sums = np.zeros(self.width), np.zeros(self.width)
-        sums[dummy] = weighted @ np.ones(self.dense.count)
+        sums[dummy] = weights @ self.dummies
         # Raw sums are safe here: a column that is mostly zero has a mean below its spread.
         cross = np.outer(sums, sums / -weight)
         products = (weighted @ self.dummies).tocoo()

@@ -2,10 +2,12 @@
 
 import threading
 import time
+from decimal import Decimal
 
 import dask
 import dask.dataframe as dd
 import numpy as np
+import pandas as pd
 import pytest
 from datasets import panel
 from distributed import Client, LocalCluster
@@ -68,13 +70,60 @@ def test_every_penalty(data, penalty):
     assert_same(*(gareg.fit(formula, frame, penalty, cv=3) for frame in (cut(data, [500]), data)))
 
 
-@pytest.mark.parametrize("options", [{}, {"cluster": "firm", "weights": "w", "instruments": "x4"}])
+@pytest.mark.parametrize(
+    ("family", "options"),
+    [("logit", {"weights": "w", "cluster": "firm"}), ("poisson", {"keep": "x0"})],
+)
+def test_other_families(data, family, options):
+    outcome = data.y > 3 if family == "logit" else np.round(np.exp(data.y / 6))
+    frame, formula = data.assign(y=outcome), "y ~ x0 + x1 + kind + offset(x2 / 9)"
+    lazy, eager = (
+        gareg.fit(formula, each, family=family, cv=3, lam=[0.1, 0.01, 0.001], **options)
+        for each in (cut(frame, [500]), frame)
+    )
+    assert_allclose(lazy.params, eager.params, rtol=1e-6)
+    assert_allclose(lazy.bounds(), eager.bounds(), rtol=1e-5)
+
+
+def test_decimals_flags_and_single_precision_are_read_as_in_pandas(data):
+    frame = data.assign(
+        price=[Decimal(f"{value:.2f}") for value in data.x2],
+        flag=(data.x3 > 0).astype(object).mask(data.index % 9 == 0),
+        single=(data.x0 + 900).astype(np.float32),
+    )
+    formula, lazy = "y ~ price + flag + x0 + single", dd.from_pandas(frame, npartitions=2)
+    first, second = (gareg.fit(formula, each, "ols") for each in (lazy, frame))
+    assert_same(first, second)
+    assert first.params["single"] == 0
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"cluster": "firm", "weights": "w", "instruments": "x4"},
+        {"cluster": ["firm", "year"]},
+        {"time": "unit"},
+    ],
+)
 def test_effects(data, options):
     lazy, eager = (
         gareg.effect(FORMULA, frame, "x0", **options) for frame in (cut(data, [9, 9, 500]), data)
     )
     assert_allclose(lazy.conf_int(), eager.conf_int(), rtol=1e-8)
     assert lazy.selected == eager.selected
+
+
+def test_weights_have_no_scale(data):
+    lazy = cut(data.assign(w=data.w * 1e200), [500])
+    assert_same(*(gareg.fit("y ~ x0", frame, weights="w") for frame in (lazy, data)))
+
+
+def test_a_dated_index_gives_rolling_origins(data):
+    dated = data[:200].set_axis(pd.date_range("2000", periods=200, freq="MS"))
+    lazy, eager = (gareg.fit("y ~ ns(x0, 3)", frame) for frame in (cut(dated, [70]), dated))
+    assert_same(lazy, eager)
+    assert_allclose(lazy.rsquared_historical, eager.rsquared_historical)
 
 
 def test_predictions_are_lazy_and_passes_are_few(data):
