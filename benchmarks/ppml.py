@@ -4,12 +4,14 @@ fepois makes one unpenalized fit. On each training set gareg makes three: the la
 unpenalized baseline and the effects alone. That is 3 fits with one split, and 33 with ten folds.
 """
 
+import sys
+import warnings
 from functools import partial
 
 import numpy as np
 import pandas as pd
 import pyfixest
-from measure import row, seconds
+from measure import heading, row, seconds
 
 import gareg
 
