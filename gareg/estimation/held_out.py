@@ -18,7 +18,7 @@ from gareg.generalization.losses import LossSums, evidence_of, pooled
 from gareg.results.records import Discrimination, Errors, Evidence
 from gareg.results.rows import HeldOutRows
 from gareg.sample.group_sums import GroupSums
-from gareg.support.arrays import Floats, average
+from gareg.support.arrays import Floats, Ints, average
 
 _STRETCHES = 10
 
@@ -27,15 +27,22 @@ _STRETCHES = 10
 class _Totals:
     """What one pass gathers. Sums by group hold the weights, and then the weighted losses."""
 
-    parts: dict[str, LossSums | GroupSums]
+    by_row: dict[str, LossSums]
+    by_group: dict[str, GroupSums]
+    events: list[GroupSums]
     unscored: int
     largest: float
     rows: list[HeldOutRows]
 
     def __add__(self, other: _Totals) -> _Totals:
-        parts = {view: part + other.parts[view] for view, part in self.parts.items()}  # type: ignore[operator]
-        largest = max(self.largest, other.largest)
-        return _Totals(parts, self.unscored + other.unscored, largest, self.rows + other.rows)
+        return _Totals(
+            {view: sums + other.by_row[view] for view, sums in self.by_row.items()},
+            {view: sums + other.by_group[view] for view, sums in self.by_group.items()},
+            list(map(operator.add, self.events, other.events)),
+            self.unscored + other.unscored,
+            max(self.largest, other.largest),
+            self.rows + other.rows,
+        )
 
 
 @dataclass(frozen=True)
@@ -52,35 +59,34 @@ class _Tally:
     exact: bool
 
     def __call__(self, rows: RowLosses) -> _Totals:
-        weights = rows.weights * rows.held_out
-        parts = {"units": self._by_unit(rows, weights, "units")}
+        weights, held = rows.weights * rows.held_out, rows.held_out
+        views = {"units": (rows.losses, weights)}
         if "all" in self.guesses:
-            of_models = replace(rows, losses=rows.losses[: len(rows.residuals)])
-            parts["all"] = self._by_unit(of_models, rows.weights, "all")
+            views["all"] = rows.losses[: len(rows.residuals)], rows.weights
+        by_row, by_group = {}, {}
+        for view, (losses, own) in views.items():
+            if rows.keys.clusters is None:
+                by_row[view] = LossSums.of(losses * own, own, self.guesses[view])
+            else:
+                by_group[view] = _grouped(rows.keys.clusters, losses, own)
         if self.periods is not None:
             times = rows.positions if rows.keys.periods is None else rows.keys.periods
-            parts["time"] = _grouped(serial.period_bins(times, self.periods), rows, weights)
-        for model in range(self.events):
-            y, residuals = rows.y[rows.held_out], rows.residuals[model, rows.held_out]
-            sums = outcome_sums(y - residuals, y, weights[rows.held_out], self.exact)
-            parts[f"events {model}"] = sums
-        unscored = int(np.count_nonzero(rows.held_out) - np.count_nonzero(weights))
-        return _Totals(parts, unscored, float((rows.losses[0] * weights).max()), self.keep(rows))
-
-    def _by_unit(self, rows: RowLosses, weights: Floats, view: str) -> LossSums | GroupSums:
-        if rows.keys.clusters is not None:
-            return _grouped(rows.keys.clusters, rows, weights)
-        return LossSums.of(rows.losses * weights, weights, self.guesses[view])
+            by_group["time"] = _grouped(serial.period_bins(times, self.periods), *views["units"])
+        events = [
+            outcome_sums((rows.y - residuals)[held], rows.y[held], weights[held], self.exact)
+            for residuals in rows.residuals[: self.events]
+        ]
+        unscored = int(np.count_nonzero(held) - np.count_nonzero(weights))
+        largest = float((rows.losses[0] * weights).max())
+        return _Totals(by_row, by_group, events, unscored, largest, self.keep(rows))
 
 
-def _grouped(codes: np.ndarray, rows: RowLosses, weights: Floats) -> GroupSums:
-    return GroupSums.of(codes, np.vstack([weights, rows.losses * weights]).T)
+def _grouped(codes: Ints, losses: Floats, weights: Floats) -> GroupSums:
+    return GroupSums.of(codes, np.vstack([weights, losses * weights]).T)
 
 
-def _summed(part: LossSums | GroupSums) -> LossSums:
-    if isinstance(part, LossSums):
-        return part
-    return LossSums.of(np.ascontiguousarray(part.sums[:, 1:].T), part.sums[:, 0])
+def _summed(groups: GroupSums) -> LossSums:
+    return LossSums.of(np.ascontiguousarray(groups.sums[:, 1:].T), groups.sums[:, 0])
 
 
 @dataclass(frozen=True)
@@ -125,19 +131,18 @@ def _totals(fitter: Fitter, scoring: Scoring) -> _Totals:
     events = models if fitter.binary else 0
     tally = _Tally(guesses, layout.periods, keep, events, exact=roster.index is not None)
     totals = scoring.scan(tally, operator.add)
-    found = {view: part.means for view, part in totals.parts.items() if isinstance(part, LossSums)}
+    found = {view: part.means for view, part in totals.by_row.items()}
     if not all(_close(guesses[view], means, models) for view, means in found.items()):
         again = scoring.scan(replace(tally, guesses=guesses | found, events=0), operator.add)
-        totals = replace(totals, parts=totals.parts | again.parts)
+        totals = replace(totals, by_row=again.by_row)
     return replace(totals, rows=[keep.gathered(totals.rows)])
 
 
 def _outcome(fitter: Fitter, scoring: Scoring, totals: _Totals) -> Outcome:
-    parts, models = dict(totals.parts), len(scoring.split_ete)
-    events = [parts.pop(view) for view in totals.parts if view.startswith("events")]
-    views = {view: _summed(part) for view, part in parts.items()}
+    models = len(scoring.split_ete)
+    views = totals.by_row | {view: _summed(sums) for view, sums in totals.by_group.items()}
     se, latest = views["units"].difference_se, None
-    if isinstance(by_period := parts.get("time"), GroupSums):
+    if by_period := totals.by_group.get("time"):
         sums = by_period.sums[by_period.sums[:, 0] > 0.0]
         stretches = GroupSums.of(np.arange(len(sums)) * _STRETCHES // len(sums), sums)
         views["stretches"] = _summed(stretches)
@@ -145,7 +150,7 @@ def _outcome(fitter: Fitter, scoring: Scoring, totals: _Totals) -> Outcome:
         differences = sums[:, 1] - sums[:, min(2, models)]
         se = serial.mean_se(differences, sums[:, 0], fitter.layout.horizon)[0]
     share = totals.largest / (float(views["units"].totals[0]) or 1.0)
-    found = tuple(discrimination(part) for part in events if isinstance(part, GroupSums))
+    found = tuple(map(discrimination, totals.events))
     return Outcome(scoring, views, latest, se, totals.unscored, share, found, totals.rows[0])
 
 

@@ -11,7 +11,7 @@ from gareg.errors import GaregError
 from gareg.results.records import Discrimination, Errors
 from gareg.results.rows import RowValues
 from gareg.sample.layouts import within
-from gareg.support.arrays import Floats, Ints
+from gareg.support.arrays import Ints
 
 
 class Measured(ABC):
@@ -81,16 +81,19 @@ class Measured(ABC):
         """The scored (train, test) positions in the data, as scikit-learn's `cv` takes them.
 
         With repeated folds these are the first repeat's. A test frame's rows follow the data's.
+
+        Examples
+        --------
+        >>> import gareg, statsmodels.api as sm
+        >>> data = sm.datasets.engel.load_pandas().data
+        >>> [len(test) for _, test in gareg.fit("foodexp ~ income", data, cv=5).splits()]
+        [47, 47, 47, 47, 47]
         """
         rows = self._rows
         positions, blocks = np.flatnonzero(rows.used), rows.blocks
         scored = ~np.isnan(rows.held_out.residuals[0])
         sides = ((within(blocks, s.train), within(blocks, (s.test,))) for s in rows.layout.splits)
         return [(positions[train], positions[test & scored]) for train, test in sides]
-
-    @property
-    def _losses(self) -> Floats:
-        return self._rows.held_out.loss(self._which)
 
     @property
     def _rows(self) -> RowValues:

@@ -1,5 +1,7 @@
 """Bounds and distances against their formulas, worked from the rows."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from datasets import linear, panel
@@ -156,3 +158,46 @@ def test_evaluate_scores_fresh_rows():
     rsquared = 1 - ege / np.cov(fresh.y, aweights=fresh.w, ddof=0)
     bound = results.bounds(n_new=100).loc["heldout", "penalized"]
     assert_allclose(table, [ege, rsquared, rsquared * results.rsquared, bound, 100])
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_validation_reads_the_training_rows_too(seed):
+    data = linear(250, 3, seed).assign(y=lambda d: np.exp(d.y / 3))
+    results = gareg.fit("y ~ .", data, cv="validation")
+    every, held_out = (data.y - results.predict(data)) ** 2, results.resid_oos.dropna() ** 2
+    every.update(held_out)
+    kappa = held_out.var() / results.ege**2
+    of_every = max(every.mean(), results.ege) * matched_f(every / every.mean() - 1, 50)
+    expected = max(of_every, results.ege * f_ratio(kappa, 50, 50))
+    assert results.bounds().loc["heldout", "penalized"] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("lately", [0.5, 2.0])
+def test_rolling_origins_read_ten_stretches_and_the_latest(lately):
+    data = linear(400, 1).assign(t=range(400), y=lambda d: d.y * np.where(d.index < 380, 1, lately))
+    results = gareg.fit("y ~ x0", data, time="t")
+    losses = results.resid_oos.dropna().to_numpy() ** 2
+    stretches = losses.reshape(10, 20).mean(axis=1)
+    of_stretches = max(stretches[-1], results.ege) * matched_f(stretches / results.ege - 1, 30 / 20)
+    expected = max(results.ege * matched_f(losses / results.ege - 1, 30), of_stretches)
+    assert results.bounds(n_new=30).loc["heldout", "penalized"] == pytest.approx(expected)
+
+
+def test_the_distance_on_new_rows_is_the_larger_of_two_bounds():
+    data = linear(300, 8, noise=3)
+    results = gareg.fit("y ~ .", data)
+    of_folds = (results.resid_oos - results.baseline.resid_oos) ** 2
+    reported = (results.predict(data) - results.baseline.predict(data)) ** 2
+    bound = max(
+        each.mean() * matched_f(each / each.mean() - 1, 60) for each in (of_folds, reported)
+    )
+    found = results.distance().iloc[0]
+    assert found.name == "new_predictions"
+    assert_allclose(found[:2] * data.y.var(ddof=0), [reported.mean(), bound], rtol=1e-5)
+
+
+def test_a_version_1_fit_gets_the_bound_of_its_held_out_losses():
+    loaded = gareg.load(Path(__file__).parents[1] / "results" / "version_1" / "spline.json")
+    expected = held_out_bound([evidence_of(loaded.record.model.losses)], 40, 0.95)
+    assert loaded.bounds(n_new=40).loc["heldout", "penalized"] == expected
+    assert "refit" in loaded.distance().attrs["reasons"]["new_predictions"]
