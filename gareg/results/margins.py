@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import warnings
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from gareg.results.prediction import Predictor
 from gareg.sample import is_dask
 from gareg.sample.roster import read_weights
 from gareg.support.arrays import Floats, Mask
+from gareg.support.threads import lazy
 
 _STEP = 1e-5
 
@@ -25,99 +27,130 @@ def margins(
     """Means over the complete rows of `data`, or over `rows` with these `weights`."""
     if is_dask(data):
         raise GaregError("margins needs rows in memory. Pass a sample of them, with .compute().")
-    design, about = predictor.design, predictor.record.about
+    design, record = predictor.design, predictor.record
     frame = fm.as_frame(data, predictor.names)
-    if rows is None and about.by_name["weights"]:
-        weights = read_weights(frame, about.weights)
-    average = _Averager(predictor, frame, rows, weights)
-    slopes = predictor.record.fits[predictor.which].coefs[predictor.record.slopes]
+    if rows is None and record.about.by_name["weights"]:
+        weights = read_weights(frame, record.about.weights)
+    base = _Base.of(predictor, frame, rows, weights)
+    slopes = record.fits[predictor.which].coefs[record.slopes]
+    plain, readers, offsets = set(design.plain.tolist()), design.readers, design.read_by_offsets
     found: dict[str, float] = {}
-    plain, link = set(design.plain.tolist()), average.link_slope()
-    readers, variables = design.readers, design.predictors
-    for name in sorted(variables, key=lambda name: min(readers[str(name)])):
-        columns, offset = readers[str(name)], str(name) in design.read_by_offsets
-        unused = not (slopes[columns].any() or offset)
-        if levels := variables[name] or average.labels(name):
-            means = [0.0 if unused else average.at(name, level) for level in levels]
-            for level, mean in zip(levels[1:], means[1:], strict=True):
-                found[f"{name}[T.{level}]"] = mean - means[0]
-        elif unused or (plain.issuperset(columns) and not offset):
-            found[str(name)] = slopes[columns].sum() * link
+    for name, levels in sorted(design.predictors.items(), key=lambda p: min(readers[str(p[0])])):
+        columns, own = readers[str(name)], np.zeros(len(slopes))
+        own[columns] = slopes[columns]
+        variable = _Variable(base, name, own)
+        if levels := levels or variable.labels:
+            first = variable.at(levels[0])
+            found |= {f"{name}[T.{level}]": variable.at(level) - first for level in levels[1:]}
+        elif str(name) not in offsets and (plain.issuperset(columns) or not own.any()):
+            found[str(name)] = own.sum() * base.link_slope
         else:
-            found[str(name)] = _slope(average, name)
+            found[str(name)] = variable.slope()
     return pd.Series(found, dtype=float)
 
 
-def _slope(average: _Averager, name: Any) -> float:
-    """The mean derivative. A number that only makes steps has none, unless it has two values."""
-    x = average.numbers(name)
-    try:
-        if (slope := average.derivative(name, x)) is not None:
-            return slope
-        cause = "it enters only through steps, such as a comparison or a cut"
-    except GaregError:
-        cause = "a term is not defined beside some of its values, as sqrt(x) at 0 or C(x)"
-    if len(values := np.unique(x[~np.isnan(x)])) == 2:
-        return (average.at(name, values[1]) - average.at(name, values[0])) / np.ptp(values)
-    warn(
-        f"{name!r} has no marginal effect, since {cause}. Make that term a column of the data, or "
-        "compare predictions at two of its values."
-    )
-    return math.nan
+@dataclass(frozen=True, eq=False)
+class _Base:
+    """The rows as they are: their design, their index, and their shares in a mean."""
 
+    predictor: Predictor
+    frame: pd.DataFrame
+    matrix: fm.DesignMatrix
+    index: Floats
+    shares: Floats
 
-class _Averager:
-    """Weighted means of the prediction, with one variable changed."""
-
-    def __init__(
-        self, predictor: Predictor, frame: pd.DataFrame, rows: Mask | None, weights: Floats | None
-    ) -> None:
-        self._predictor, self._frame = predictor, frame
+    @staticmethod
+    def of(
+        predictor: Predictor, frame: pd.DataFrame, rows: Mask | None, weights: Floats | None
+    ) -> _Base:
         applied = predictor.apply(frame, rows=rows)
-        self._rows, self._index = applied.matrix.complete, applied.index(predictor.which)
-        shares = applied.known * (1.0 if weights is None else np.nan_to_num(weights[self._rows]))
+        matrix = applied.matrix
+        shares = applied.known * (
+            1.0 if weights is None else np.nan_to_num(weights[matrix.complete])
+        )
         if not shares.any():
             raise GaregError(f"None of the {len(frame):,} rows has a prediction. Fill their gaps.")
-        self._shares = shares / shares.sum()
+        return _Base(
+            predictor, frame, matrix, applied.index(predictor.which), shares / shares.sum()
+        )
 
+    @lazy
     def link_slope(self) -> float:
         """The mean derivative of the prediction in the index."""
-        family = self._predictor.record.family
+        family = self.predictor.record.family
         if family.linear:
             return 1.0
-        rise = family.mean(self._index + _STEP) - family.mean(self._index - _STEP)
-        return float(self._shares @ rise) / (2 * _STEP)
+        rise = family.mean(self.index + _STEP) - family.mean(self.index - _STEP)
+        return float(self.shares @ rise) / (2 * _STEP)
 
-    def labels(self, name: Any) -> list[Any]:
-        """The values of a variable that holds text or flags, as in ``I(sex == "f")``."""
-        values = fm.column(self._frame, name, "margins")
-        return [] if values.dtype.kind in "iuf" else list(fm.labels(values)[1])
 
-    def numbers(self, name: Any) -> Floats:
-        return fm.numbers(fm.column(self._frame, name, "margins"), "margins")
+@dataclass(frozen=True, eq=False)
+class _Variable:
+    """Predictions with one variable changed. `slopes` is 0 for the columns that do not read it."""
 
-    def _predictions(self, name: Any, values: Any) -> Floats:
-        frame = self._frame.copy(deep=False)
-        frame[name] = values
-        with warnings.catch_warnings():  # A step past a spline's boundary is no extrapolation.
-            warnings.simplefilter("ignore", GaregWarning)
-            applied = self._predictor.apply(frame, rows=self._rows)
-        return self._predictor.record.family.mean(applied.index(self._predictor.which))
+    base: _Base
+    name: Any
+    slopes: Floats
 
-    def at(self, name: Any, level: Any) -> float:
-        """The mean prediction with a factor at one level in every row."""
-        return float(self._shares @ self._predictions(name, [level] * len(self._frame)))
+    @property
+    def values(self) -> pd.Series:
+        return fm.column(self.base.frame, self.name, "margins")
 
-    def derivative(self, name: Any, x: Floats) -> float | None:
-        """The mean slope, or None if nothing moves. A jump at a row's own value does not count."""
+    @property
+    def labels(self) -> tuple[Any, ...]:
+        """Its values if they are text or flags, as in ``I(sex == "f")``."""
+        return () if self.values.dtype.kind in "iuf" else tuple(fm.labels(self.values)[1])
+
+    def at(self, level: Any) -> float:
+        """The mean prediction with the variable at one level in every row."""
+        codes = np.zeros(len(self.base.frame), np.int8)
+        # Text is far quicker to read as a category than cell by cell.
+        text = isinstance(level, str)
+        values = pd.Categorical.from_codes(codes, [level]) if text else pd.Index([level])[codes]
+        return float(self.base.shares @ self._predictions(values))
+
+    def slope(self) -> float:
+        """The mean derivative. A number that makes only steps has one if it has two values."""
+        x = fm.numbers(self.values, "margins")
+        try:
+            if (slope := self._derivative(x)) is not None:
+                return slope
+            cause = "it enters only through steps, such as a comparison or a cut"
+        except GaregError:
+            cause = "a term is not defined beside some of its values, as sqrt(x) at 0 or C(x)"
+        if len(ends := np.unique(x[~np.isnan(x)])) == 2:
+            return (self.at(ends[1]) - self.at(ends[0])) / np.ptp(ends)
+        warn(
+            f"{self.name!r} has no marginal effect, since {cause}. Make that term a column of the "
+            "data, or compare predictions at two of its values."
+        )
+        return math.nan
+
+    def _derivative(self, x: Floats) -> float | None:
+        """None if nothing moves. Slopes are taken on either side, so a jump does not count."""
         spread = np.nanstd(x) or 1.0
         step = _STEP * np.where(x == 0.0, spread, np.minimum(np.abs(x), spread))
-        if self._predictor.design.shifted:  # A row reads other periods, so all take one step.
+        if self.base.predictor.design.shifted:  # A row reads other periods, so all take one step.
             step[:] = np.nanmin(step) if np.nanmin(x) > 0.0 else _STEP * spread
-        moved = [self._predictions(name, x + k * step) for k in (-2, -1, 1, 2)]
-        below, above = np.diff(moved, axis=0)[::2] / step[self._rows]
+        moved = [self._predictions(x + k * step) for k in (-2, -1, 1, 2)]
+        below, above = np.diff(moved, axis=0)[::2] / step[self.base.matrix.complete]
         if not (below.any() or above.any()):
             return None
         gentler = np.where(np.abs(below) < np.abs(above), below, above)
         jumps = np.abs(above - below) > 1e3 * np.abs(gentler) + 1e-6 * np.abs(below).mean()
-        return float(self._shares @ np.where(jumps, gentler, (below + above) / 2.0))
+        return float(self.base.shares @ np.where(jumps, gentler, (below + above) / 2.0))
+
+    def _predictions(self, values: Any) -> Floats:
+        predictor, frame = self.base.predictor, self.base.frame.copy(deep=False)
+        frame[self.name] = values
+        with warnings.catch_warnings():  # A step past a spline's boundary is no extrapolation.
+            warnings.simplefilter("ignore", GaregWarning)
+            matrix = predictor.apply(frame, rows=self.base.matrix.complete).matrix
+        return predictor.record.family.mean(self._rest + self._part(matrix))
+
+    @lazy
+    def _rest(self) -> Floats:
+        return self.base.index - self._part(self.base.matrix)
+
+    def _part(self, matrix: fm.DesignMatrix) -> Floats:
+        return matrix.dot(self.slopes) + (0.0 if matrix.offset is None else matrix.offset)
