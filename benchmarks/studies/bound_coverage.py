@@ -13,7 +13,7 @@ from gareg.simulate import Design
 RUNS = 1000
 SKEWED = ("401ksubs", "randhie", "crime1", "ceosal2")
 UNSEEN = ("CPS1988", "NMES1988", "CreditCard", "diamonds", "ames")
-LAWS = ("gaussian", "t5", "heteroskedastic", "t3", "lognormal")
+LAWS = ("t5", "heteroskedastic", "t3", "lognormal")
 FAMILIES = ("balanced logit", "logit, 3% positives", "overdispersed Poisson", "0.1 quantile")
 SCHEMES = {"10 folds": 10, "validation": "validation"}
 
@@ -68,9 +68,8 @@ def _by_case(named, runs):
     return ({"case": name, **cells(case, runs)} for name, case in named.items())
 
 
-def independent(scaled):
-    named = {law: partial(cases.designed, Design(250, 10, errors=law)) for law in LAWS}
-    named |= {f"`{name}`": partial(cases.resampled, real(name)) for name in SKEWED}
+def skewed(scaled):
+    named = {f"`{name}`": partial(cases.resampled, real(name)) for name in SKEWED}
     return _by_scheme(named, scaled(RUNS))
 
 
@@ -80,25 +79,34 @@ def unseen(scaled):
 
 
 def shapes(scaled):
+    named = {
+        "Gaussian": partial(cases.designed, Design(250, 10)),
+        "Gaussian, n = 10, p = 1": partial(cases.designed, Design(10, 1, beta=(1.0,))),
+        "Nearly constant losses": partial(cases.resampled, simulated("nearly constant losses")),
+        "50 clusters of 8, correlation 0.2": partial(cases.clustered, 0.2, False),
+        "t3, the expected error": partial(cases.expected, Design(250, 10, errors="t3")),
+    }
+    return _by_case(named, scaled(RUNS))
+
+
+def laws(scaled):
+    named = {law: partial(cases.designed, Design(250, 10, errors=law)) for law in LAWS}
+    return _by_scheme(named, scaled(RUNS // 5))
+
+
+def extremes(scaled):
     t3 = partial(Design, errors="t3")
     named = {
         "t3, n = 2,000": partial(cases.designed, t3(2000, 10)),
         "t3, p = 100, validation": partial(cases.designed, t3(250, 100), cv="validation"),
-        "t3, the expected error": partial(cases.expected, t3(250, 10)),
-        "Gaussian, n = 10, p = 1": partial(cases.designed, Design(10, 1, beta=(1.0,))),
-        "Nearly constant losses": partial(cases.resampled, simulated("nearly constant losses")),
-        "50 clusters of 8, correlation 0.2": partial(cases.clustered, 0.2, False),
+        "Gaussian, p = 500": partial(cases.designed, Design(250, 500)),
+        "`card`, 20 variables and their products": partial(cases.resampled, wide_card()),
         "50 clusters of 2 to 14, correlation 0.9": partial(cases.clustered, 0.9, True),
     }
     for column in "y", "x1":
         population = cases.with_outlier(column)
         named[f"A rare outlier in {column}"] = partial(cases.resampled, population, n=10_000)
-    yield from _by_case(named, scaled(RUNS))
-    wide = {
-        "Gaussian, p = 500": partial(cases.designed, Design(250, 500)),
-        "`card` with products": partial(cases.resampled, wide_card()),
-    }
-    yield from _by_case(wide, scaled(RUNS // 10))
+    return _by_case(named, scaled(RUNS // 10))
 
 
 def series(scaled):
@@ -151,15 +159,16 @@ def real_design(population, rng, **options):
 
 
 def distances(scaled):
-    for name, source, scheme in [
-        ("p = 50, six true columns", sparse_design, "10 folds"),
-        ("p = 50, six true columns", sparse_design, "validation"),
-        ("`CPS1988`", partial(real_design, real("CPS1988")), "10 folds"),
+    for name, source, scheme, runs in [
+        ("p = 50, six true columns", sparse_design, "10 folds", RUNS),
+        ("p = 50, six true columns", sparse_design, "validation", RUNS // 5),
+        ("`CPS1988`", partial(real_design, real("CPS1988")), "10 folds", RUNS // 5),
     ]:
-        found = distance_scores(source, scaled(RUNS), cv=SCHEMES[scheme])
+        found = distance_scores(source, scaled(runs), cv=SCHEMES[scheme])
         yield {
             "population": name,
             "held out by": scheme,
+            "runs": len(found),
             "coverage": mean_se(found["coverage"]),
             "bound / realized": f"{found['bound / realized'].median():.2f}",
             "paper's / realized": format(found["paper's / realized"].median(), ",.0f"),
@@ -168,4 +177,4 @@ def distances(scaled):
 
 
 if __name__ == "__main__":
-    main(__doc__, independent, unseen, shapes, series, families, distances)
+    main(__doc__, skewed, series, shapes, unseen, distances, families, laws, extremes)

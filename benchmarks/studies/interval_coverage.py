@@ -60,7 +60,7 @@ def predictions(scaled):
     populations = {f"`{name}`": real(name) for name in REAL}
     populations |= {f"`{name}`, Poisson": real(name, "poisson") for name in COUNTS}
     for name, population in (populations | {name: simulated(name) for name in SIMULATED}).items():
-        found = scores(population, scaled(200))
+        found = scores(population, scaled(100))
         fifths = {key: f"{found[key].mean():.3f}" for key in FIFTHS}
         yield {"population": name, "overall": mean_se(found["overall"]), **fifths}
 
@@ -68,7 +68,7 @@ def predictions(scaled):
 def forecasts(scaled):
     for periods in 100, 200, 500:
         cells = {
-            f"horizon {h}": mean_se(forecast_scores(h, periods, scaled(300))) for h in (1, 4, 12)
+            f"horizon {h}": mean_se(forecast_scores(h, periods, scaled(200))) for h in (1, 4, 12)
         }
         yield {"periods": periods, **cells}
 

@@ -21,6 +21,7 @@ from gareg.sample.group_sums import GroupSums
 from gareg.support.arrays import Floats, Ints, average
 
 _STRETCHES = 10
+_KAPPA_IN_A_SPELL = 0.25  # From simulation.
 
 
 @dataclass(frozen=True)
@@ -98,7 +99,7 @@ class Outcome:
     views : dict
         "units": held-out rows or clusters. "all": the training units too, under validation.
         "time" and "stretches": periods, and ten runs of them, under rolling origins.
-    latest : ndarray or None
+    latest : list or None
         The mean of each loss in the last of the stretches.
     largest_share : float
         The share of the held-out error that the worst row makes.
@@ -106,7 +107,7 @@ class Outcome:
 
     scoring: Scoring
     views: dict[str, LossSums]
-    latest: Floats | None
+    latest: list[float] | None
     difference_se: float
     unscored: int
     largest_share: float
@@ -146,7 +147,7 @@ def _outcome(fitter: Fitter, scoring: Scoring, totals: _Totals) -> Outcome:
         sums = by_period.sums[by_period.sums[:, 0] > 0.0]
         stretches = GroupSums.of(np.arange(len(sums)) * _STRETCHES // len(sums), sums)
         views["stretches"] = _summed(stretches)
-        latest = stretches.sums[-1, 1:] / stretches.sums[-1, 0]
+        latest = (stretches.sums[-1, 1:] / stretches.sums[-1, 0]).tolist()
         differences = sums[:, 1] - sums[:, min(2, models)]
         se = serial.mean_se(differences, sums[:, 0], fitter.layout.horizon)[0]
     share = totals.largest / (float(views["units"].totals[0]) or 1.0)
@@ -185,14 +186,13 @@ def evidence(outcomes: Sequence[Outcome], column: int) -> tuple[Evidence, ...]:
     own = views.pop("units")
     if "all" in views:
         # The training rows show tails that so few held-out rows miss, but they flatter the mean.
-        return _at_least(views["all"], own.mean), replace(own, guarded=False)
-    if (latest := outcomes[0].latest) is not None:  # A turbulent spell may go on.
-        views["stretches"] = _at_least(views["stretches"], float(latest[column]))
+        every = replace(views["all"], mean=max(views["all"].mean, own.mean))
+        return every, replace(own, guarded=False)
+    if (latest := outcomes[0].latest) is not None:
+        # A turbulent spell may go on. It has raised κ too, which must not count twice.
+        kappa = min(views["stretches"].kappa, _KAPPA_IN_A_SPELL)
+        views["latest"] = replace(views["stretches"], mean=latest[column], kappa=kappa, doubt=0.0)
     return *(replace(each, size=own.count / each.count) for each in views.values()), own
-
-
-def _at_least(view: Evidence, mean: float) -> Evidence:
-    return replace(view, mean=max(view.mean, mean))
 
 
 def errors_of(outcomes: Sequence[Outcome], reported: Reported, which: int) -> Errors:

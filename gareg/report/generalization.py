@@ -63,7 +63,7 @@ def errors_table(
     if historical:
         rows.insert(0, row("R² against the historical mean", sheet.fixed, historical))
         labels["rsquared_oos"] += f" {sheet.note(_HINDSIGHT)}"
-    elif poor := [model.name for model in models if model.rsquared_oos < 0.0]:
+    elif poor := [model.name for model in models if round(model.rsquared_oos, sheet.digits) < 0]:
         labels["rsquared_oos"] += f" {sheet.note(worse_than_mean(poor))}"
     rows += rows_of(labels, sheet.fixed)
     if events:

@@ -178,8 +178,12 @@ def test_rolling_origins_read_ten_stretches_and_the_latest(lately):
     results = gareg.fit("y ~ x0", data, time="t")
     losses = results.resid_oos.dropna().to_numpy() ** 2
     stretches = losses.reshape(10, 20).mean(axis=1)
-    of_stretches = max(stretches[-1], results.ege) * matched_f(stretches / results.ege - 1, 30 / 20)
-    expected = max(results.ege * matched_f(losses / results.ege - 1, 30), of_stretches)
+    kappa = min(stretches.var(ddof=1) / results.ege**2, 0.25) * np.exp(12 / 10)
+    expected = max(
+        results.ege * matched_f(losses / results.ege - 1, 30),
+        results.ege * matched_f(stretches / results.ege - 1, 30 / 20),
+        stretches[-1] * f_ratio(kappa, 10, 30 / 20),
+    )
     assert results.bounds(n_new=30).loc["heldout", "penalized"] == pytest.approx(expected)
 
 
