@@ -76,7 +76,7 @@ def errors_table(
 def bound_labels(sizes: Sizes) -> dict[str, str]:
     """What each of the bounds that this kind of split has is called."""
     labels = {
-        "heldout": "From held-out errors (report this one)",
+        "heldout": "From held-out errors",
         "vc": "VC-type, from training error",
         "vc_cv": f"VC-type, for the {sizes.averaged} error itself",
         "population": "VC-type, for the population error",
@@ -166,7 +166,7 @@ def _assumptions(tail: Tail) -> str:
             assumed = f"light tails in training, and new losses with moments of order {tail.nu:g}"
         case _:
             assumed = "light tails"
-    return f"The VC-type bounds are Xu, Hong and Fisher's. They assume {assumed}."
+    return f"Report the held-out bound. The VC-type ones, by Xu, Hong and Fisher, assume {assumed}."
 
 
 def _as_published(sizes: Sizes, level: float) -> str:
