@@ -11,7 +11,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gareg.solvers.cholesky import backward, dot, extend, forward, remove, solve, subtract, subtract_four
+from gareg.solvers.cholesky import (
+    backward,
+    dot,
+    extend,
+    forward,
+    remove,
+    solve,
+    subtract,
+    subtract_four,
+)
 from gareg.solvers.compiled import allow_interrupt, lean_kernel
 from gareg.support.arrays import Floats, Ints
 from gareg.support.threads import checkpoint

@@ -1,4 +1,4 @@
-"""The two loops of a Newton step that NumPy is slow at."""
+"""The loops of a Newton step that NumPy is slow at."""
 
 import math
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from gareg.solvers.compiled import lean_kernel
-from gareg.support.arrays import Floats
+from gareg.support.arrays import Floats, Ints
 
 LARGEST_INDEX = 75.0
 """Far beyond any fit, and with an exponential that single precision can hold."""
@@ -48,3 +48,42 @@ def partial_out(hessian: Any, scales: Floats, cross: Floats, loadings: Floats, o
         for k in range(len(cross)):
             for j in range(size):
                 row[j] -= cross[k, i] * loadings[k, j]
+
+
+@lean_kernel
+def few_combinations(coefs: Any, x: Any, used: Ints, out: Any) -> None:
+    """``out += coefs @ x[used]``, for so few rows of `coefs` that BLAS would mostly rearrange x."""
+    whole = len(used) - len(used) % 4
+    for at in range(0, whole, 4):
+        a, b, c, d = x[used[at]], x[used[at + 1]], x[used[at + 2]], x[used[at + 3]]
+        for lane in range(len(out)):
+            own, total = coefs[lane], out[lane]
+            sa, sb, sc, sd = own[at], own[at + 1], own[at + 2], own[at + 3]
+            if sa != 0.0 or sb != 0.0 or sc != 0.0 or sd != 0.0:
+                for i in range(len(total)):
+                    total[i] += sa * a[i] + sb * b[i] + sc * c[i] + sd * d[i]
+    for at in range(whole, len(used)):
+        for lane in range(len(out)):
+            a, total, sa = x[used[at]], out[lane], coefs[lane, at]
+            for i in range(len(total)):
+                total[i] += sa * a[i]
+
+
+@lean_kernel
+def few_correlations(values: Any, x: Any, out: Floats) -> None:
+    """``out = values @ x.T``, likewise. Spare places in a block of 2 × 4 repeat the last."""
+    last, last_lane, zero = len(x) - 1, len(values) - 1, x.dtype.type(0.0)
+    for j0 in range(0, len(x), 4):
+        j1, j2, j3 = min(j0 + 1, last), min(j0 + 2, last), min(j0 + 3, last)
+        a, b, c, d = x[j0], x[j1], x[j2], x[j3]
+        for lane in range(0, len(values), 2):
+            other = min(lane + 1, last_lane)
+            u, v = values[lane], values[other]
+            ua = ub = uc = ud = va = vb = vc = vd = zero
+            for i in range(len(u)):
+                ua, ub = ua + u[i] * a[i], ub + u[i] * b[i]
+                uc, ud = uc + u[i] * c[i], ud + u[i] * d[i]
+                va, vb = va + v[i] * a[i], vb + v[i] * b[i]
+                vc, vd = vc + v[i] * c[i], vd + v[i] * d[i]
+            out[lane, j0], out[lane, j1], out[lane, j2], out[lane, j3] = ua, ub, uc, ud
+            out[other, j0], out[other, j1], out[other, j2], out[other, j3] = va, vb, vc, vd

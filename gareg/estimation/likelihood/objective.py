@@ -108,13 +108,15 @@ def add_by_key(first: dict[int, Floats], second: dict[int, Floats]) -> dict[int,
 
 def lane_weights(shares: Floats, slab: Slab) -> Floats:
     """Each lane's weight for each row, or one for all rows where that serves."""
-    blocks = slab.chunk.blocks
-    weights = shares.take(blocks if np.ptp(blocks) else blocks[:1], axis=1)
+    weights = shares.take(slab.blocks, axis=1)
     return weights if slab.weights is None else weights * slab.weights
 
 
 def own_grams(slab: Slab, curvatures: Floats, members: Ints) -> Floats:
-    return np.array([slab.gram(*pair) for pair in zip(curvatures, members, strict=True)])
+    grams = np.empty((*members.shape, members.shape[1]), slab.x.dtype)
+    for out, weights, columns in zip(grams, curvatures, members, strict=True):
+        out[:] = slab.gram(weights, columns)
+    return grams
 
 
 def _expand(

@@ -15,11 +15,13 @@ from gareg.sample.base import Chunk, Sample
 from gareg.sample.layouts import Layout
 from gareg.sample.moments import Rows
 from gareg.sample.sparse_rows import SparseRows
+from gareg.solvers.newton import few_combinations, few_correlations
 from gareg.support.arrays import Floats, Ints
-from gareg.support.threads import each
+from gareg.support.threads import each, lazy
 
 R = TypeVar("R")
 
+_FEW_MODELS = 12
 _SLAB_CELLS = 200_000  # Such a slab stays in the cache between its two products.
 # A design that is longer and larger than these is built anew in each pass, and never copied whole.
 _LONG, _KEPT_CELLS = 50_000, 1_000_000
@@ -65,12 +67,22 @@ class Slab:
     def weights(self) -> Floats | None:
         return self.chunk.keys.weights
 
+    @lazy
+    def blocks(self) -> Ints:
+        """Each row's block, or just one entry if they all share it."""
+        blocks = self.chunk.blocks
+        return blocks if np.ptp(blocks) else blocks[:1]
+
     def index(
         self, coefs: Floats, rows: slice = slice(None), columns: Ints | None = None
     ) -> Floats:
         """The index of each model at some rows. `coefs` has a row for each, on `columns` or all."""
         coefs = coefs.astype(self.x.dtype, copy=False)
-        if self.dummies is None:
+        if self.dummies is None and len(coefs) <= _FEW_MODELS and rows == slice(None):
+            index = np.zeros((len(coefs), len(self.y)), self.x.dtype)
+            used = np.arange(len(self.x)) if columns is None else columns
+            few_combinations(np.ascontiguousarray(coefs), self.x, used, index)
+        elif self.dummies is None:
             every = columns is None or len(columns) == len(self.x)
             index = coefs @ self.x[slice(None) if every else columns, rows]
         else:
@@ -85,10 +97,12 @@ class Slab:
 
     def correlate(self, values: Floats) -> Floats:
         """Each row of `values`, times the columns."""
+        dense = np.empty((len(values), len(self.x)))
+        few_correlations(values.astype(self.x.dtype, copy=False), self.x, dense)
         if self.dummies is None:
-            return np.asarray(values @ self.x.T, float)
+            return dense
         sums = np.empty((len(values), len(self.dense) + len(self.sparse)))
-        sums[:, self.dense], sums[:, self.sparse] = values @ self.x.T, values @ self.dummies
+        sums[:, self.dense], sums[:, self.sparse] = dense, values @ self.dummies
         return sums
 
     def gram(self, weights: Floats, columns: Ints, rows: slice = slice(None)) -> Floats:
