@@ -61,7 +61,9 @@ class Instrumented:
             instruments=self.cast.named(self.plan.instruments),
             offered=len(self.cast.instruments),
             first_stage=tuple(strengths[0].tolist()),
-            weak=bool(np.min(strengths) < _least_strength(used, len(self.cast.instruments) > count)),
+            weak=bool(
+                np.min(strengths) < _least_strength(used, len(self.cast.instruments) > count)
+            ),
             hansen=self._hansen(instruments) if used > count else None,
             null_scores=self._null_scores(scale),
         )

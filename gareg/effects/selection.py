@@ -104,7 +104,9 @@ class Selector:
         costs = np.maximum(self.costs, _WIDE_COST) if wide else np.ones(len(self.costs))
         taken, room = set(chosen.tolist()), _MOST_SHARE * self.data.free - costs[chosen].sum()
         # Each variable's strongest goes first, and then each one's second.
-        for _, column in sorted((place, j) for own in ranked for place, j in enumerate(own.tolist())):
+        for _, column in sorted(
+            (place, j) for own in ranked for place, j in enumerate(own.tolist())
+        ):
             new = [j for j in (column, *self.parents.get(column, ())) if j not in taken]
             room -= costs[new].sum()
             if room < 0.0:

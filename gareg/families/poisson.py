@@ -12,6 +12,7 @@ from gareg.solvers.newton import LARGEST_INDEX, exponentials
 from gareg.support.arrays import Floats
 
 _WIDEST_OFFSET = 30.0
+_LARGEST_RESPONSE = 1e20  # Its log, and that of its inverse, leave room under `LARGEST_INDEX`.
 
 
 @dataclass(frozen=True)
@@ -52,8 +53,16 @@ class Poisson(Family):
                 f"A Poisson response cannot be negative, but {response.name!r} goes down to "
                 f'{response.low:g}. Use it in levels, not logs, or use family="gaussian".'
             )
+        if response.high and not 1.0 / _LARGEST_RESPONSE < response.high < _LARGEST_RESPONSE:
+            raise GaregError(
+                f"The largest value of {response.name!r} is {response.high:g}, too far from 1 for "
+                "a Poisson fit. Change its units, which changes only the intercept."
+            )
         low, high = response.offsets
-        if high - low > _WIDEST_OFFSET or max(high, -low) > 2 * _WIDEST_OFFSET:
+        too_wide = high - low > _WIDEST_OFFSET or max(high, -low) > 2 * _WIDEST_OFFSET
+        # Logarithms are not whole at both ends, but counts of months or of people are.
+        counted = low.is_integer() and high.is_integer() and 0.0 <= low <= high - 3.0
+        if too_wide or counted:
             raise GaregError(
                 f"The offset runs from {low:g} to {high:g}, so it seems not to be logged: it is "
                 "added to the log of the mean. Write offset(log(exposure))."

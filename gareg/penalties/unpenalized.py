@@ -35,9 +35,9 @@ class OLS(Unpenalized):
     def prepare(self, setting: Setting) -> Penalty:
         if not setting.has_ols:
             raise GaregError(
-                f"OLS needs more than {setting.p + 1:,} rows in every training set for these "
-                f"{setting.p:,} columns, and the smallest has too few. "
-                'Use penalty="l1" or "fsr", more folds, or fewer terms.'
+                f"An unpenalized fit such as OLS needs more than {setting.p + 1:,} rows in every "
+                f"training set for these {setting.p:,} columns, and the smallest has too few. "
+                'Use a penalty such as "l1", more folds, or fewer terms.'
             )
         return self
 

@@ -84,7 +84,10 @@ class Weighted(WarmStart):
                 np.empty((count, size, size)),
                 np.empty((count, size), np.intp),
             )
-            self._sizes, self._states = np.zeros((count, 2)), np.zeros((count, STATE_ROWS + 1, size))
+            self._sizes, self._states = (
+                np.zeros((count, 2)),
+                np.zeros((count, STATE_ROWS + 1, size)),
+            )
             self.coefs, self.pulls = self._states[:, 0], self._states[:, 1]
         self._grams, self._members = grams, members
         self._weights = np.take_along_axis(self._all, members, 1)

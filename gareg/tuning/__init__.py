@@ -14,16 +14,19 @@ CHOICES: dict[str, Rule] = {rule.key: rule for rule in (*RULES, Plugin())}
 def resolve_rule(select: object, penalty: Penalty, family: Family) -> Rule:
     """The rule that the `select` argument names, if it suits the penalty and the family."""
     rule = select if isinstance(select, Rule) else lookup("select", select, CHOICES, "Plugin(...)")
-    if rule.key not in penalty.rules:
-        suited = [name for name, other in PENALTIES.items() if rule.key in other.rules]
-        raise GaregError(
-            f"select={rule.key!r} does not go with the penalty {penalty.name}, which takes "
-            f"{', '.join(map(repr, penalty.rules))}. It goes with {', '.join(map(repr, suited))}."
-        )
+    if rule.key in penalty.rules and rule.suits(family):
+        return rule
+    rules = ", ".join(repr(key) for key in penalty.rules if CHOICES[key].suits(family))
     if not rule.suits(family):
-        suited = [key for key in penalty.rules if CHOICES[key].suits(family)]
         raise GaregError(
-            f"select={rule.key!r} does not go with the {family.key} family, which takes "
-            f"{', '.join(map(repr, suited))}."
+            f"select={rule.key!r} does not go with the {family.key} family, which takes {rules}."
         )
-    return rule
+    offered = {
+        key: each for key, each in PENALTIES.items() if family.quadratic or each.every_family
+    }
+    penalties = ", ".join(repr(key) for key, each in offered.items() if rule.key in each.rules)
+    name = "an unpenalized fit" if penalty.parameter == "none" else f"the penalty {penalty.name}"
+    raise GaregError(
+        f"select={rule.key!r} does not go with {name}, which takes {rules}. "
+        f"It goes with {penalties}."
+    )

@@ -16,10 +16,14 @@ _RUN = 512
 
 @dataclass(frozen=True)
 class BlockErrors:
-    """The mean loss of each held-out block (rows) at each grid point, and the blocks' weights."""
+    """The mean loss of each held-out block (rows) at each grid point, and the blocks' weights.
+
+    Errors that differ by less than the share `precision` may do so by the solver's noise alone.
+    """
 
     errors: Floats
     weights: Floats
+    precision: float = 0.0
 
     @lazy
     def mean(self) -> Floats:

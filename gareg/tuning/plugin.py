@@ -37,7 +37,8 @@ class Plugin(Rule):
     c : float
         The margin by which the penalty exceeds the noise.
     gamma : float, optional
-        The chance that it does not; by default 0.1/ln n, with n the rows or clusters.
+        The chance that it does not; by default 0.1/ln n, with n the rows or clusters. For a
+        likelihood, n is the number of columns if that is larger.
 
     Examples
     --------

@@ -89,6 +89,8 @@ class HeldOutRule(Rule):
     def choose_for_each(self, scores: Scores) -> Ints:
         blocks, known = scores.blocks, scores.layout.known
         ege, se = blocks.others_mean(known), partial(blocks.others_se, known)
+        if known is not None:  # Later periods shape the solver's noise, so it must break no tie.
+            ege = np.maximum(ege, ege.min(axis=1, keepdims=True) * (1.0 + blocks.precision))
         choices = self.pick(HeldOut(scores.lams, ege, se, scores.n, scores.p))
         if known is not None:  # Until some forecast has been scored, none can choose.
             early = np.flatnonzero(np.append(0.0, blocks.weights.cumsum())[known] == 0.0)

@@ -11,6 +11,7 @@ from gareg.errors import GaregError
 from gareg.estimation.likelihood.follower import Lanes
 from gareg.estimation.likelihood.routes import Route, Trail, follow, walk
 from gareg.estimation.likelihood.sets import SetsToFit
+from gareg.estimation.likelihood.slabs import Slab
 from gareg.penalties.unpenalized import FSR
 from gareg.penalties.warm import Ray, Supports
 from gareg.sample.layouts import Blocks, within
@@ -22,10 +23,13 @@ _ONE_POINT = np.ones(1)
 _LONGEST_MULTIPLE = 4.0  # Of the first Newton step. Under separation the best multiple is infinite.
 
 
+def _unpenalized(supports: Mask) -> Route:
+    return Route(lambda lanes: Supports(lambda _: supports[lanes]), _ONE_POINT, cold=True)
+
+
 def refit(sets: SetsToFit, which: Sequence[int], supports: Mask, starts: Floats) -> list[Trail]:
     """No penalty on each set's row of `supports`, and 0 on its other penalized columns."""
-    route = Route(lambda lanes: Supports(lambda _: supports[lanes]), _ONE_POINT, cold=True)
-    return follow(sets, which, route, starts)
+    return follow(sets, which, _unpenalized(supports), starts)
 
 
 def null_fits(sets: SetsToFit, subject: str = "The kept columns") -> list[Trail]:
@@ -33,7 +37,7 @@ def null_fits(sets: SetsToFit, subject: str = "The kept columns") -> list[Trail]
     count, starts = len(sets.blocks), np.array([sets.first_guess(blocks) for blocks in sets.blocks])
     starts[:, -1] *= sets.p in sets.free
     trails = refit(sets, range(count), np.zeros((count, sets.p), bool), starts)
-    for index, trail in enumerate(trails) if len(sets.keep) else ():
+    for index, trail in enumerate(trails):
         if names := separating(sets, index, trail):
             where = " in a training set" if index else ""
             raise GaregError(
@@ -45,77 +49,91 @@ def null_fits(sets: SetsToFit, subject: str = "The kept columns") -> list[Trail]
 
 
 def separating(sets: SetsToFit, index: int, trail: Trail) -> str:
-    """The columns along which a fit runs off to infinity, if it does."""
+    """The names of the columns along which a fit runs off to infinity, if it does."""
+    return names_of(sets, _runaways(sets, index, trail))
+
+
+def names_of(sets: SetsToFit, columns: Sequence[int]) -> str:
+    return listing(sets.store.sample.design.columns[j] for j in columns) if columns else ""
+
+
+def _runaways(sets: SetsToFit, index: int, trail: Trail) -> list[int]:
+    """No pull is left at the end of a fit, so a step that still moves a row's index has no end."""
     step = np.abs(trail.last_step[:-1])
-    # A step that moves even one row's index by a tenth, when no pull is left to make it.
-    if (
-        sets.family.linear
-        or step.max(initial=0.0) ** 2 * sets.store.rows_in(sets.blocks[index]) < 0.01
-    ):
-        return ""
-    return _largest(sets, step)
+    farthest_move = step.max(initial=0.0) * np.sqrt(sets.store.rows_in(sets.blocks[index]))
+    return [] if sets.family.linear or farthest_move < 0.1 else _largest(step)
 
 
-def _largest(sets: SetsToFit, sizes: Floats) -> str:
-    order = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes > 0.01 * sizes.max())]
-    return listing(sets.store.sample.design.columns[j] for j in order)
+def _largest(sizes: Floats) -> list[int]:
+    return np.argsort(-sizes, kind="stable")[: np.sum(sizes > 0.01 * sizes.max())].tolist()
 
 
 @dataclass(frozen=True)
 class Baselines:
-    """Each set's baseline, standardized. `reason` says why the reported one is stagewise."""
+    """Each set's baseline, standardized.
+
+    Attributes
+    ----------
+    stagewise : list of int
+        The sets that have no unpenalized fit.
+    reason : str
+        Why the reported model's has none, if so.
+    separating : sequence of int
+        The columns that separate its response.
+    """
 
     theta: Floats
     stagewise: list[int]
     reason: str
     converged: bool
+    separating: Sequence[int] = ()
 
 
 def baselines(sets: SetsToFit, nulls: list[Trail], starts: Floats, possible: bool) -> Baselines:
     """The unpenalized fit of each set that has one, if there are enough rows to be `possible`."""
-    every, theta, converged = list(range(len(sets.blocks))), starts.copy(), True
-    reasons = dict.fromkeys(every, f"With {sets.p:,} columns, some training set has too few rows")
-    if possible:
-        reasons = _perfectly_classified(sets, starts)
-        supports = sets.scales[:, :-1] > 0.0
-        # If the reported set separates, so do the splits', unless later periods alone make it.
-        for some in every[:1], every[1:]:
-            if 0 in reasons and not sets.store.layout.ordered:
-                reasons = dict.fromkeys(every, reasons[0])
-            some = [index for index in some if index not in reasons]
-            for index, aliased in zip(
-                some, each(sets.aliased, some, threads=sets.store.threaded), strict=True
-            ):
-                supports[index, aliased] = False
-            for index, trail in zip(some, refit(sets, some, supports, starts), strict=True):
-                theta[index] = trail.last
-                if names := separating(sets, index, trail):
-                    reasons[index] = _separated(names)
-                converged &= trail.path.converged or index in reasons
-    if reasons:
-        theta[list(reasons)] = _stagewise(sets, list(reasons), nulls)
-    return Baselines(theta, list(reasons), reasons.get(0, ""), converged)
-
-
-def _separated(names: str) -> str:
-    return f"There is separation: some rows are predicted perfectly, by {names}"
-
-
-def _perfectly_classified(sets: SetsToFit, starts: Floats) -> dict[int, str]:
-    """The reported set, if its starting point already puts every row on the right side."""
-    if not sets.family.binary or sets.slabs.threaded:
-        return {}
-    coefs, final = starts[:1] * sets.scales[0], sets.blocks[0]
-    wrong = sets.slabs.scan(
-        lambda slab: np.count_nonzero(
-            within(slab.chunk.blocks, final) & (slab.y != (slab.index(coefs)[0] > 0.0))
-        )
+    every = list(range(len(sets.blocks)))
+    if not possible:
+        reason = f"With {sets.p:,} columns, some training set has too few rows"
+        return Baselines(_stagewise(sets, every, nulls), every, reason, True)
+    columns, fits = _perfect_classifiers(sets, starts[0]), dict[int, Trail]()
+    if not columns:
+        fits = _on_all_columns(sets, every[:1], starts)
+        columns = _runaways(sets, 0, fits[0])
+    # If the reported set separates, so do the splits', unless later periods alone make it.
+    if not columns or sets.store.layout.ordered:
+        fits |= _on_all_columns(sets, every[1:], starts)
+    fits = {index: fit for index, fit in fits.items() if not _runaways(sets, index, fit)}
+    lacking = [index for index in every if index not in fits]
+    thetas = {index: fit.last for index, fit in fits.items()}
+    thetas |= dict(zip(lacking, _stagewise(sets, lacking, nulls), strict=True))
+    reason = f"There is separation: some rows are predicted perfectly, by {names_of(sets, columns)}"
+    return Baselines(
+        theta=np.array([thetas[index] for index in every]),
+        stagewise=lacking,
+        reason=reason if columns else "",
+        converged=all(fit.path.converged for fit in fits.values()),
+        separating=columns,
     )
-    return (
-        {}
-        if wrong or sets.store.sample.design.offsets
-        else {0: _separated(_largest(sets, np.abs(starts[0, :-1])))}
-    )
+
+
+def _on_all_columns(sets: SetsToFit, which: list[int], starts: Floats) -> dict[int, Trail]:
+    supports = sets.scales[:, :-1] > 0.0
+    aliases = each(sets.aliased, which, threads=sets.store.threaded)
+    for index, aliased in zip(which, aliases, strict=True):
+        supports[index, aliased] = False
+    return dict(zip(which, refit(sets, which, supports, starts), strict=True))
+
+
+def _perfect_classifiers(sets: SetsToFit, theta: Floats) -> list[int]:
+    """The main columns of a reported set's fit, if it puts every row on the right side."""
+    if not sets.family.binary or sets.slabs.threaded or sets.store.sample.design.offsets:
+        return []
+
+    def count_wrong(slab: Slab) -> int:
+        wrong = slab.y != (slab.index(theta[None] * sets.scales[0])[0] > 0.0)
+        return int(np.count_nonzero(wrong & within(slab.chunk.blocks, sets.blocks[0])))
+
+    return [] if sets.slabs.scan(count_wrong) else _largest(np.abs(theta[:-1]))
 
 
 def _stagewise(sets: SetsToFit, which: list[int], nulls: list[Trail]) -> Floats:
@@ -124,23 +142,21 @@ def _stagewise(sets: SetsToFit, which: list[int], nulls: list[Trail]) -> Floats:
     found = each(lambda i: _direction(sets, i, nulls[i]), which, threads=sets.store.threaded)
     for index, direction in zip(which, found, strict=True):
         directions[index] = direction * _LONGEST_MULTIPLE
-    trails = follow(
-        sets, which, Route(lambda lanes: Ray(directions[lanes]), _ONE_POINT, cold=True), starts
-    )
-    return np.array([trail.last for trail in trails])
+    route = Route(lambda lanes: Ray(directions[lanes]), _ONE_POINT, cold=True)
+    return np.array([trail.last for trail in follow(sets, which, route, starts)])
 
 
 def _direction(sets: SetsToFit, index: int, null: Trail) -> Floats:
     """FSR's slopes for the working residuals, in the units of the index."""
-    problem, curvature = sets.plain(index)[0], sets.curvature(sets.blocks[index])
-    c = np.where(problem.diagonal > 0.0, null.pulls[:-1], 0.0) / np.sqrt(curvature)
+    problem, root = sets.plain(index)[0], np.sqrt(sets.curvature(sets.blocks[index]))
+    c = np.where(problem.diagonal > 0.0, null.pulls[:-1], 0.0) / root
     rows = problem.rows
     if problem.gram is None and rows is not None:
-        rows = rows.copy(order="F") if index == 0 else rows
-        rows[:, -1] = _working_residuals(sets, index, null.last) / np.sqrt(curvature)
+        rows = rows.copy(order="F") if index == 0 else rows  # Only the reported set's is kept.
+        rows[:, -1] = _working_residuals(sets, index, null.last) / root
         c = rows[:, -1] @ rows[:, :-1]
     path, direction = FSR().path(replace(problem, c=c, rows=rows), _ONE_POINT), np.zeros(sets.p)
-    direction[path.columns] = path.coefs[0] / np.sqrt(curvature)
+    direction[path.columns] = path.coefs[0] / root
     return direction
 
 
@@ -155,17 +171,18 @@ def _working_residuals(sets: SetsToFit, index: int, theta: Floats) -> Floats:
 
 def constants(sets: SetsToFit, blocks: list[Blocks]) -> Floats:
     """The intercept of the constant-only model, with any offset, on each of some sets of blocks."""
+    if sets.store.sample.roster.absorbed:
+        return np.zeros(len(blocks))
     theta = np.array([sets.first_guess(each_set) for each_set in blocks])
     live: Ints = np.flatnonzero([not sets.is_degenerate(each_set) for each_set in blocks])
-    if sets.store.sample.roster.absorbed:
-        return 0.0 * theta[:, -1]
-    if len(live) and (sets.store.sample.design.offsets or not sets.family.smooth):
-        lanes = Lanes(np.ones(theta[live].shape), np.array([sets.p]), live >= 0, None, 0.0)
-        route = Route(
-            lambda _: Supports(lambda _: np.zeros((len(live), sets.p), bool)), _ONE_POINT, cold=True
+    is_exact = sets.family.smooth and not sets.store.sample.design.offsets
+    if len(live) and not is_exact:
+        every, starts = np.arange(len(live)), theta[live]
+        lanes = Lanes(
+            np.ones(starts.shape), np.array([sets.p]), np.ones(len(live), bool), None, 0.0
         )
-        objective = sets.objective([blocks[i] for i in live])
-        theta[live] = walk(objective, lanes, route, live, theta[live], 0 * live[:, None], True)[
-            1
-        ].theta
+        route = _unpenalized(np.zeros((len(live), sets.p), bool))
+        objective, places = sets.objective([blocks[i] for i in live]), np.zeros((len(live), 1), int)
+        _, follower = walk(objective, lanes, route, every, starts, places, True)
+        theta[live] = follower.theta
     return theta[:, -1]

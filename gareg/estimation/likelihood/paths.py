@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -11,7 +11,7 @@ import numpy as np
 from gareg.errors import GaregError
 from gareg.estimation import aliasing
 from gareg.estimation.fitter import Paths, Reported, Scoring
-from gareg.estimation.likelihood.baseline import Baselines, constants
+from gareg.estimation.likelihood.baseline import Baselines, constants, names_of
 from gareg.estimation.likelihood.scorer import scorer_for
 from gareg.estimation.likelihood.sets import SetsToFit
 from gareg.estimation.reporting import curve_of, gram_of, has_intercept
@@ -21,9 +21,11 @@ from gareg.penalties.continuation import take
 from gareg.sample.problem import Problem
 from gareg.support.arrays import Floats, Ints
 from gareg.support.text import counted
+from gareg.support.threads import lazy
 from gareg.tuning.curves import BlockErrors, InSample
 
 _BASELINE, _CONSTANT = -2, -1
+_PRECISION = 1e-6  # Of a split's held-out error.
 
 
 class LikelihoodPaths(Paths):
@@ -43,23 +45,22 @@ class LikelihoodPaths(Paths):
         self._sets, self._penalty, self.lams, self._baselines = sets, penalty, lams, baselines
         self._plugged_in, self._scorer, layout = plugged_in, scorer_for(sets), sets.store.layout
         *intercepts, held_out = constants(sets, [*sets.blocks, (layout.scored,)])
-        self._theta = {
-            i: self._completed(i, path, intercepts[i]) for i, path in standardized.items()
-        }
+        self._theta = {i: self._completed(i, standardized[i], intercepts[i]) for i in standardized}
         self._raw = {
-            i: replace(p, coefs=p.coefs * sets.scales[i, p.columns]) for i, p in self._theta.items()
+            i: replace(path, coefs=path.coefs * sets.scales[i, path.columns])
+            for i, path in self._theta.items()
         }
         trained = [(sets.blocks[i], self._raw[i]) for i in read]
+        # With effects, the held-out rows have no constant-only model of their own.
         absorbed = bool(sets.store.sample.roster.absorbed)
         if not absorbed:
-            trained.append(
-                ((layout.scored,), Path(np.array([sets.p]), np.array([[held_out]]), np.zeros(1)))
-            )
-        self._errors, weights, etes = self._scorer.errors(self._raw, trained)
+            constant = Path(np.array([sets.p]), np.array([[held_out]]), np.zeros(1))
+            trained.append(((layout.scored,), constant))
+        errors, weights, etes = self._scorer.errors(self._raw, trained)
         self._ete = dict(zip(read, etes, strict=False))
-        self._historical = float(weights @ self._errors[:, _CONSTANT] / (weights.sum() or 1.0))
+        self._historical = float(weights @ errors[:, _CONSTANT] / (weights.sum() or 1.0))
         self._null = self._historical if absorbed else float(etes[-1][0])
-        self.blocks = BlockErrors(self._errors[:, :_BASELINE] / sets.unit, weights)
+        self.blocks = BlockErrors(errors[:, :_BASELINE] / sets.unit, weights, _PRECISION)
         self.converged = baselines.converged and all(p.converged for p in standardized.values())
 
     def _completed(self, index: int, path: Path, intercept: float) -> Path:
@@ -71,10 +72,8 @@ class LikelihoodPaths(Paths):
         shortened = replace(path, coefs=path.coefs[:points], df=path.df[:points])
         whole = Path.join([shortened, Path.of(more, np.full(len(more), np.nan))])
         counts = np.count_nonzero(whole.coefs[:, whole.columns < sets.p], axis=1)
-        return replace(
-            whole,
-            df=np.where(np.isnan(whole.df), counts, whole.df + len(sets.scalings[index].kept)),
-        )
+        kept = len(sets.scalings[index].kept)
+        return replace(whole, df=np.where(np.isnan(whole.df), counts, whole.df + kept))
 
     def _fixed(self, index: int) -> int:
         store = self._sets.store
@@ -82,99 +81,89 @@ class LikelihoodPaths(Paths):
 
     def in_sample(self, split: int | None) -> InSample:
         sets, index = self._sets, 0 if split is None else int(self._sets.of_split[split])
+        blocks, df = sets.blocks[index], self._theta[index].df[:_BASELINE]
         if index not in self._ete:
-            (self._ete[index],) = self._scorer.training_errors(
-                [(sets.blocks[index], self._raw[index])]
-            )
-        ete, blocks = self._ete[index][:_BASELINE] / sets.unit, sets.blocks[index]
+            (self._ete[index],) = self._scorer.training_errors([(blocks, self._raw[index])])
+        ete = self._ete[index][:_BASELINE] / sets.unit
         sizes = sets.store.rows_in(blocks), sets.store.units_in(blocks), sets.p
-        return InSample(
-            ete,
-            sets.family.misfit(ete),
-            self._theta[index].df[:_BASELINE],
-            *sizes,
-            self._fixed(index),
-        )
+        return InSample(ete, sets.family.misfit(ete), df, *sizes, self._fixed(index))
 
-    def _in_data_units(self, path: Path) -> Floats:
-        """The intercept, and then the slopes on the path's columns but that of ones."""
-        sets, slopes = self._sets, path.columns < self._sets.p
-        intercepts = path.coefs @ np.where(slopes, -sets.shift[path.columns], 1.0)
-        return np.column_stack([intercepts, path.coefs[:, slopes]]) * sets.index_scale + 0.0
+    @lazy
+    def _columns(self) -> Ints:
+        """The design's columns that the reported path uses."""
+        return self._raw[0].columns[self._raw[0].columns < self._sets.p]
+
+    @lazy
+    def _in_data_units(self) -> Floats:
+        """The reported path: the intercept, and then the slopes on `_columns`."""
+        sets, raw = self._sets, self._raw[0]
+        intercepts = raw.coefs @ np.where(raw.columns < sets.p, -sets.shift[raw.columns], 1.0)
+        coefs = np.column_stack([intercepts, raw.coefs[:, : len(self._columns)]])
+        return coefs * sets.index_scale + 0.0  # The sum turns −0 into 0.
 
     def coefs(self, point: int) -> Floats:
-        raw, coefs = self._raw[0], np.zeros(self._sets.p + 1)
-        coefs[np.append(0, raw.columns[raw.columns < self._sets.p] + 1)] = self._in_data_units(raw)[
-            point
-        ]
+        coefs = np.zeros(self._sets.p + 1)
+        coefs[np.append(0, self._columns + 1)] = self._in_data_units[point]
         return coefs
 
     def report(self, chosen: int, points: int) -> Reported:
-        sets, theta, raw, both = self._sets, self._theta[0], self._raw[0], [chosen, _BASELINE]
-        ete, columns = self._ete[0], raw.columns[raw.columns < sets.p]
-        path, coefs = self._in_data_units(raw), np.array([self.coefs(point) for point in both])
+        sets, theta, ete, both = self._sets, self._theta[0], self._ete[0], [chosen, _BASELINE]
+        sample, columns, penalty = sets.store.sample, self._columns, self._penalty
+        coefs = np.array([self.coefs(point) for point in both])
+        coefs[:, 0] *= has_intercept(sample)
         std_coefs = np.zeros(coefs.shape)
         std_coefs[:, columns + 1] = theta.coefs[both, : len(columns)]
-        coefs[:, 0] *= has_intercept(sets.store.sample)
         baseline = "FSR" if self._baselines.reason else sets.family.name
-        whole = final_problem(sets.store, 1.0, sets.keep[:0]) if len(sets.keep) else sets.final
+        whole, _ = final_problem(sets.store, 1.0, sets.keep[:0]) if len(sets.keep) else sets.final
         table = self.lams[:points], theta.df[:points], ete[:points]
+        path, units = self._in_data_units[:points], sets.scales[0] * sets.index_scale
         constant = ~coefs[:, 1:].any(axis=1) & bool(self._fixed(0))
         return Reported(
-            names=(baseline if self._penalty.parameter == "none" else self._penalty.name, baseline),
+            names=(baseline if penalty.parameter == "none" else penalty.name, baseline),
             coefs=coefs,
             std_coefs=std_coefs,
             ete=np.where(constant, ete[_CONSTANT], ete[both]),
             df=theta.df[both],
             null=float(ete[_CONSTANT]),
             fixed=self._fixed(0),
-            notes=(
-                *self._notes(whole[0]),
-                *self._penalty.notes(sets.final[0], float(self.lams[chosen])),
-            ),
-            curve=curve_of(
-                sets.store.sample,
-                self._penalty,
-                table,
-                chosen,
-                columns,
-                path[:points],
-                sets.scales[0] * sets.index_scale,
-            ),
-            gram=gram_of(whole[0]),
-            effects=self._scorer.effects(take(raw, np.array([chosen, _BASELINE, _CONSTANT]))),
-            penalty=self._penalty,
+            notes=tuple(self._notes(whole, chosen)),
+            curve=curve_of(sample, penalty, table, chosen, columns, path, units),
+            gram=gram_of(whole),
+            effects=self._scorer.effects(take(self._raw[0], np.array([*both, _CONSTANT]))),
+            penalty=penalty,
             keep=sets.keep,
             glmnet_unit=None if self._plugged_in or not sets.family.smooth else sets.unit,
         )
 
-    def _notes(self, whole: Problem) -> list[str]:
-        sets, baselines = self._sets, self._baselines
-        notes = aliasing.column_notes(sets.store, sets.final[1], sets.keep)
+    def _notes(self, whole: Problem, chosen: int) -> Iterator[str]:
+        sets, baselines, penalty = self._sets, self._baselines, self._penalty
+        yield from aliasing.column_notes(sets.store, sets.final[1], sets.keep)
         if baselines.reason:
-            notes.append(
+            yield (
                 f"{baselines.reason}, so the unpenalized fit does not exist. The baseline is "
                 "forward stagewise regression (FSR)."
             )
         elif baselines.stagewise:
-            notes.append(
+            yield (
                 "The unpenalized fit does not exist in "
                 f"{counted(len(baselines.stagewise), 'training sets')}"
                 ", because of separation. Forward stagewise regression stands in for it there."
             )
-        notes += aliasing.checked_aliases(
-            sets.store,
-            whole,
-            *sets.final,
-            sets.keep,
-            None if baselines.reason else sets.family.name,
-        )
+        unheld = [j for j in baselines.separating if self.coefs(chosen)[j + 1]]
+        if unheld and (penalty.refits or not penalty.convex):
+            yield (
+                f"{penalty.name} does not shrink large coefficients, so under separation those of "
+                f"{names_of(sets, unheld)} may only mark where the search stopped. The lasso and "
+                "ridge have a finite optimum."
+            )
+        name = None if baselines.reason else sets.family.name
+        yield from aliasing.checked_aliases(sets.store, whole, *sets.final, sets.keep, name)
         if lacking := sum(map(sets.is_degenerate, sets.blocks)):
-            notes.append(
+            yield (
                 f"The response does not vary in {counted(lacking, 'training sets')}, where a "
                 "smoothed rate is predicted."
             )
-        return notes
+        yield from penalty.notes(sets.final[0], float(self.lams[chosen]))
 
     def scoring(self, choices: Ints, chosen: int, reported: Reported) -> Scoring:
         sets, layout, owner = self._sets, self._sets.store.layout, self._scorer.owner
@@ -184,28 +173,28 @@ class LikelihoodPaths(Paths):
                 "K-fold cross-validation, or a split with more rows on that side."
             )
         points = dict(zip(owner, choices.tolist(), strict=True))
-        pairs = {
-            block: take(self._raw[owner[block]], np.array([points[block], _BASELINE]))
-            for block in owner
-        }
-        final = take(self._raw[0], np.array([chosen, _BASELINE]))
-        firsts = [split.test.start for split in layout.splits]
-        trained = [(split.train, pairs[split.test.start]) for split in layout.splits]
-        etes = self._scorer.training_errors(trained) if layout.refits else [reported.ete]
-        changes = [
-            np.diff(
-                self._theta[owner[b]].coefs[[points[b] if layout.refits else chosen, _BASELINE]][
-                    :, self._theta[owner[b]].columns < sets.p
-                ],
-                axis=0,
-            )
-            for b in firsts
-        ]
+        pairs = {block: self._pair(owner[block], points[block]) for block in owner}
+        if layout.refits:
+            firsts = {split.test.start: split.train for split in layout.splits}
+            etes = self._scorer.training_errors([(firsts[b], pairs[b]) for b in firsts])
+            squares = [self._squared_gap(owner[block], points[block]) for block in firsts]
+        else:
+            etes, squares = [reported.ete], [self._squared_gap(0, chosen)]
         return Scoring(
-            scan=self._scorer.scan(pairs, final),
+            scan=self._scorer.scan(pairs, self._pair(0, chosen)),
             split_ete=np.mean(etes, axis=0),
             null=self._null,
             historical=self._historical if layout.ordered else math.nan,
             apart=math.nan,
-            squares=float(np.mean([np.square(change).sum() for change in changes])),
+            squares=float(np.mean(squares)),
         )
+
+    def _pair(self, index: int, point: int) -> Path:
+        """A set's fit at a grid point, and its baseline."""
+        return take(self._raw[index], np.array([point, _BASELINE]))
+
+    def _squared_gap(self, index: int, point: int) -> float:
+        """The squared distance between that pair's standardized slopes."""
+        path = self._theta[index]
+        gaps = path.coefs[point] - path.coefs[_BASELINE]
+        return float(np.square(gaps[path.columns < self._sets.p]).sum())

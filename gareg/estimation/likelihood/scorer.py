@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -121,18 +121,18 @@ def _values(family: Family, y: Floats, index: Floats, final: Floats) -> tuple[Fl
     return y - means, np.vstack([family.loss(y, index), apart])
 
 
+def absorbed_objective(sets: SetsToFit, blocks: Blocks) -> AbsorbedPoisson:
+    """The loss on some blocks of a sample that has fixed effects."""
+    return cast(AbsorbedPoisson, sets.objective([blocks]))
+
+
 class AbsorbedScorer(Scorer):
     """Each model's effects come from its training rows, as `HeldGroups` carries them over."""
 
     def __init__(self, sets: SetsToFit) -> None:
         super().__init__(sets)
-        self._final = self._objective(self.layout.final)
+        self._final = absorbed_objective(self.sets, self.layout.final)
         self._rows = self._final.rows
-
-    def _objective(self, blocks: Blocks) -> AbsorbedPoisson:
-        objective = self.sets.objective([blocks])
-        assert isinstance(objective, AbsorbedPoisson)
-        return objective
 
     def _coefs(self, path: Path) -> Floats:
         coefs = np.zeros((len(path.coefs), self._rows.width))
@@ -141,15 +141,14 @@ class AbsorbedScorer(Scorer):
 
     def _held_out(self, split: Split, path: Path) -> tuple[slice, Floats, Iterator[Floats]]:
         """The split's held-out rows, their weights, and each model's index there."""
-        objective = self._objective(split.train)
+        objective = absorbed_objective(self.sets, split.train)
         rows = slice(*self._rows.blocks.searchsorted([split.test.start, split.test.stop]))
         groups = HeldGroups.of(
             objective.lanes[0].dummies, self._rows.dummies.take(rows), own=not self.layout.ordered
         )
-        own, solved = OwnEffects(self.family, groups, self._rows.y[rows]), objective.solved
-        indices = (
-            fitted.added_to(index[rows], rows) for index, fitted in solved(self._coefs(path))
-        )
+        own = OwnEffects(self.family, groups, self._rows.y[rows])
+        solved = objective.solved(self._coefs(path))
+        indices = (fitted.added_to(index[rows], rows) for index, fitted in solved)
         return rows, own.weights, map(own.added_to, indices)
 
     def errors(
@@ -170,7 +169,7 @@ class AbsorbedScorer(Scorer):
 
     def training_errors(self, trained: Trained) -> list[Floats]:
         def on_blocks(pair: tuple[Blocks, Path]) -> Floats:
-            objective = self._objective(pair[0])
+            objective = absorbed_objective(self.sets, pair[0])
             weights = objective.lanes[0].dummies.weights / self.sets.weight(pair[0])
             solved = objective.solved(self._coefs(pair[1]))
             return np.array(
