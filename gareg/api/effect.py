@@ -116,22 +116,24 @@ def effect(
         raise GaregError('Name at least one treatment, as in treatment="educ".')
     check_names(by=by)
     crossing = {"estimand": estimand, "learner": learner, "by": by, "cv": cv}
-    job = _Job.of(method, resolve_family(family), select, vcov, roles, crossing, clip, seed)
+    name = _method(method, [key for key, value in crossing.items() if value is not None], select)
+    crossfit = None
+    if name == "crossfit":
+        crossfit = _crossfit(estimand, learner, cv, bool(roles.instruments), clip, seed)
+    family = _family(family, name, bool(roles.instruments))
+    options = _Options(name, family, _rule(select), resolve_covariance(vcov), crossfit)
     sources = replace(arguments.sources(weights, cluster, time, panel, two_ways=True), by=by)
-    request = arguments.request(
-        formula, fm.caller_namespace(eval_env, 1), job.family, sources, absorb, missing
-    )
-    request = replace(
-        request, roles=roles, scheme=job.crossfit.scheme if job.crossfit else Unsplit()
-    )
-    if is_dask(data) and (job.crossfit or not job.family.quadratic):
-        raise refusal("cross-fitting" if job.crossfit else f"effect in the {job.family.key} family")
-    with working("gareg.effect", limit=not job.crossfit or job.crossfit.learner.ours):
-        return open_sample(data, request, job.run)
+    namespace = fm.caller_namespace(eval_env, 1)
+    request = arguments.request(formula, namespace, family, sources, absorb, missing)
+    request = replace(request, roles=roles, scheme=crossfit.scheme if crossfit else Unsplit())
+    if is_dask(data) and (crossfit or not family.quadratic):
+        raise refusal("cross-fitting" if crossfit else f"effect in the {family.key} family")
+    with working("gareg.effect", limit=not crossfit or crossfit.learner.ours):
+        return open_sample(data, request, options.run)
 
 
 @dataclass(frozen=True)
-class _Job:
+class _Options:
     """The resolved options of one call."""
 
     method: str
@@ -140,57 +142,12 @@ class _Job:
     covariance: Covariance
     crossfit: CrossFit | None
 
-    @staticmethod
-    def of(
-        method: object,
-        family: Family,
-        select: object,
-        vcov: object,
-        roles: fm.Roles,
-        crossing: dict[str, Any],
-        clip: object,
-        seed: object,
-    ) -> _Job:
-        given = [name for name, value in crossing.items() if value is not None]
-        if method is None:
-            method = "crossfit" if set(given) - {"cv"} else "double_selection"
-        name = lookup("method", method, {key: key for key in (*METHODS, "crossfit")})
-        if given and name != "crossfit":
-            raise GaregError(
-                f'{given[0]} is for method="crossfit", not {name!r}. Leave out one of the two.'
-            )
-        if select is not None and name == "crossfit":
-            raise GaregError(
-                "select is for the other methods. For cross-fitting, choose a learner."
-            )
-        if not family.quadratic and (
-            name != "double_selection" or roles.instruments or not family.ratio_name
-        ):
-            raise GaregError(
-                f"effect does not take the {family.key} family with these options. It takes "
-                "'logit' "
-                "and 'poisson' with double selection and no instruments, and 'gaussian' with "
-                'everything: for the average effect on a binary outcome, use estimand="ate" alone.'
-            )
-        rule = (
-            select
-            if select is None or isinstance(select, Plugin)
-            else lookup("select", select, {"plugin": Plugin()}, "Plugin(...)")
-        )
-        crossfit = (
-            _crossfit(crossing, bool(roles.instruments), clip, seed) if name == "crossfit" else None
-        )
-        return _Job(name, family, rule, resolve_covariance(vcov), crossfit)
-
     def run(self, sample: Sample) -> EffectResults:
         cast, covariance = Cast.of(sample), self.covariance.settled(sample)
         data = Regressions.of(sample, cast.keep)
         cast = cast.identified(data)
-        return EffectResults(
-            effect_record(
-                sample, cast, self.family, covariance, self._findings(data, cast, covariance)
-            )
-        )
+        found = self._findings(data, cast, covariance)
+        return EffectResults(effect_record(data, cast, self.family, covariance, found))
 
     def _findings(self, data: Regressions, cast: Cast, covariance: Covariance) -> Findings:
         if self.crossfit is not None:
@@ -198,24 +155,50 @@ class _Job:
         procedure = Procedure(self.rule, covariance)
         if not self.family.quadratic:
             return generalized(data, cast, procedure, self.family)
-        return after_selection(
-            data, cast, procedure, instrumental if len(cast.instruments) else METHODS[self.method]
-        )
+        method = instrumental if len(cast.instruments) else METHODS[self.method]
+        return after_selection(data, cast, procedure, method)
 
 
-def _crossfit(given: dict[str, Any], instrumented: bool, clip: object, seed: object) -> CrossFit:
-    estimand: Estimand = PartiallyLinearIV() if instrumented else PartiallyLinear()
-    if given["estimand"] is not None:
-        estimand = lookup(
-            "estimand", given["estimand"], ESTIMANDS, "None for the partially linear effect"
+def _method(method: object, crossing: list[str], select: object) -> str:
+    """The method's name. `crossing` names the options of cross-fitting that were given."""
+    if method is None:
+        method = "crossfit" if set(crossing) - {"cv"} else "double_selection"
+    name = lookup("method", method, {key: key for key in (*METHODS, "crossfit")})
+    if crossing and name != "crossfit":
+        raise GaregError(
+            f'{crossing[0]} is for method="crossfit", not {name!r}. Ask for that method, or leave '
+            f"{crossing[0]} out."
         )
-    seed, scheme = check_count("seed", seed, 0), resolve_cv(given["cv"]) or KFold(5)
+    if select is not None and name == "crossfit":
+        raise GaregError("select is for the other methods. For cross-fitting, choose a learner.")
+    return name
+
+
+def _family(family: str | Family, method: str, instrumented: bool) -> Family:
+    found = resolve_family(family)
+    if found.quadratic or (found.ratio_name and method == "double_selection" and not instrumented):
+        return found
+    raise GaregError(
+        f"effect does not take the {found.key} family with these options. It takes 'logit' and "
+        "'poisson' with double selection and no instruments, and 'gaussian' with everything: for "
+        'the average effect on a binary outcome, use estimand="ate" alone.'
+    )
+
+
+def _rule(select: object) -> Plugin | None:
+    if select is None or isinstance(select, Plugin):
+        return select
+    return lookup("select", select, {"plugin": Plugin()}, "Plugin(...)")
+
+
+def _crossfit(
+    estimand: object, learner: object, cv: object, instrumented: bool, clip: object, seed: object
+) -> CrossFit:
+    target: Estimand = PartiallyLinearIV() if instrumented else PartiallyLinear()
+    if estimand is not None:
+        target = lookup("estimand", estimand, ESTIMANDS, "None for the partially linear effect")
+    seed, scheme = check_count("seed", seed, 0), resolve_cv(cv) or KFold(5)
     if scheme.ordered or scheme.automatic or scheme.test_frame is not None:
         raise not_folds()
-    return CrossFit(
-        estimand,
-        resolve_learner(given["learner"], seed),
-        scheme,
-        check_number("clip", clip, 0, 0.5),
-        seed,
-    )
+    clip = check_number("clip", clip, 0, 0.5)
+    return CrossFit(target, resolve_learner(learner, seed), scheme, clip, seed)

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from gareg.effects.scores import Parameters, RowScores, Scored, Variance
+from gareg.effects.scores import TINY, Parameters, RowScores, ScoreBatch, Uncertainty
 from gareg.errors import GaregError
 from gareg.generalization import serial
 from gareg.sample.base import Sample
@@ -40,11 +40,11 @@ class Covariance(ABC):
     def description(self) -> str: ...
 
     @abstractmethod
-    def meat(self, scored: Scored) -> Floats:
+    def meat(self, scored: ScoreBatch) -> Floats:
         """The covariance of the scores' total, for each equation, with no small-sample factor."""
 
     @abstractmethod
-    def estimate(self, scored: Scored, parameters: Parameters) -> Variance: ...
+    def estimate(self, scored: ScoreBatch, parameters: Parameters) -> Uncertainty: ...
 
     def dependence(self, sample: Sample) -> tuple[Groups, int]:
         """The groups of rows that selection must treat as one, and how many there are."""
@@ -72,11 +72,9 @@ def _products(sums: Floats) -> Floats:
 
 def _unit_sums(groups: Groups, rows: RowScores) -> Any:
     codes = groups(rows.keys)
-    return (
-        _products(rows.values)
-        if codes is None
-        else GroupSums.of(codes, rows.values.reshape(len(codes), -1))
-    )
+    if codes is None:
+        return _products(rows.values)
+    return GroupSums.of(codes, rows.values.reshape(len(codes), -1))
 
 
 @dataclass(frozen=True)
@@ -92,7 +90,7 @@ class Stata(Covariance):
     def description(self) -> str:
         return ("robust", "clustered", "two-way clustered")[len(self.ways)]
 
-    def meat(self, scored: Scored) -> Floats:
+    def meat(self, scored: ScoreBatch) -> Floats:
         def by(groups: Groups) -> Floats:
             total = scored.total(partial(_unit_sums, groups))
             return _products(scored.shaped(total.sums)) if isinstance(total, GroupSums) else total
@@ -100,18 +98,15 @@ class Stata(Covariance):
         meat = by(by_cluster)
         return meat + by(_by_crossed) - by(_by_both) if len(self.ways) == 2 else meat
 
-    def estimate(self, scored: Scored, parameters: Parameters) -> Variance:
-        n, slopes, cov = (
-            parameters.n,
-            parameters.controls + parameters.treatments,
-            scored.sandwich(self.meat(scored)),
-        )
+    def estimate(self, scored: ScoreBatch, parameters: Parameters) -> Uncertainty:
+        n = parameters.n
+        slopes = parameters.controls + parameters.treatments
+        cov = scored.sandwich(self.meat(scored))
         if not self.ways:
-            return Variance.on(cov * n / (n - slopes - max(parameters.fixed - 1, 0)), math.inf)
+            return Uncertainty.on(cov * n / (n - slopes - max(parameters.fixed - 1, 0)), math.inf)
         fewest = min(self.ways)
-        return Variance.on(
-            cov * fewest / (fewest - 1) * (n - 1) / (n - slopes - parameters.crossing), fewest - 1
-        )
+        factor = fewest / (fewest - 1) * (n - 1) / (n - slopes - parameters.crossing)
+        return Uncertainty.on(cov * factor, fewest - 1)
 
 
 def _ways(sample: Sample) -> tuple[int, ...]:
@@ -151,12 +146,12 @@ class Leverage(Covariance):
     def dependence(self, sample: Sample) -> tuple[Groups, int]:
         return (_by_period, self.ways[0]) if self.periods else super().dependence(sample)
 
-    def meat(self, scored: Scored) -> Floats:
+    def meat(self, scored: ScoreBatch) -> Floats:
         if not self.periods:
             return Stata(self.ways).meat(scored)
         return _products(scored.shaped(scored.total(partial(_unit_sums, _by_period)).sums))
 
-    def estimate(self, scored: Scored, parameters: Parameters) -> Variance:
+    def estimate(self, scored: ScoreBatch, parameters: Parameters) -> Uncertainty:
         cov, df = self._one_way(scored, _by_period if self.periods else by_cluster)
         if len(self.ways) == 2:
             other, other_df = self._one_way(scored, _by_crossed)
@@ -164,22 +159,21 @@ class Leverage(Covariance):
             share = min(self.ways) / (min(self.ways) + _HALF_OVERLAP)
             overlap = share * self._one_way(scored, _by_both)[0]
             cov, df = _two_way(cov, other, overlap), np.minimum(df, other_df)
-        n, fixed = parameters.n, parameters.crossing if self.ways else parameters.fixed
-        return Variance(cov * n / max(n - parameters.effective_controls - fixed, 1.0), df)
+        n = parameters.n
+        fixed = parameters.crossing if self.ways else parameters.fixed
+        return Uncertainty(cov * n / max(n - parameters.effective_controls - fixed, 1.0), df)
 
     @staticmethod
-    def _one_way(scored: Scored, groups: Groups) -> tuple[Floats, Floats]:
+    def _one_way(scored: ScoreBatch, groups: Groups) -> tuple[Floats, Floats]:
         values, vectors = np.linalg.eigh(scored.gram)
-        roots = np.sqrt(np.maximum(values, 1e-15 * values.max(axis=1, keepdims=True) + 1e-300))
-        whiten, restore = (
-            vectors / roots[:, None, :],
-            (vectors * roots[:, None, :]).transpose(0, 2, 1),
-        )
+        roots = np.sqrt(np.maximum(values, 1e-15 * values.max(axis=1, keepdims=True) + TINY))
+        whiten = vectors / roots[:, None, :]
+        restore = (vectors * roots[:, None, :]).transpose(0, 2, 1)
         total = scored.total(partial(_leverage_sums, groups, whiten, scored.bread))
         if isinstance(total, GroupSums):
             total = _corrected_groups(total.sums, scored, whiten, restore)
         meat, first, second = total.parts
-        return scored.sandwich(meat), first**2 / np.maximum(second, 1e-300) - 1.0
+        return scored.sandwich(meat), first**2 / np.maximum(second, TINY) - 1.0
 
 
 @dataclass(frozen=True)
@@ -187,6 +181,10 @@ class _Summed:
     """The corrected scores' cross-products, Σγ and Σγ²."""
 
     parts: tuple[Floats, ...]
+
+    @staticmethod
+    def of(scores: Floats, gammas: Floats) -> _Summed:
+        return _Summed((_products(scores), gammas.sum(axis=0), np.square(gammas).sum(axis=0)))
 
     def __add__(self, other: _Summed) -> _Summed:
         return _Summed(tuple(a + b for a, b in zip(self.parts, other.parts, strict=True)))
@@ -200,38 +198,28 @@ def _each(rows: Floats, matrices: Floats) -> Floats:
 def _leverage_sums(
     groups: Groups, whiten: Floats, bread: Floats, rows: RowScores
 ) -> _Summed | GroupSums:
-    levers, weights, codes = (
-        _each(rows.levers, whiten),
-        rows.weights[:, None, None],
-        groups(rows.keys),
-    )
+    levers = _each(rows.levers, whiten)
+    weights = rows.weights[:, None, None]
+    codes = groups(rows.keys)
     matched = rows.levers.shape[2] == bread.shape[2]
     gammas = np.square(
         weights * (_each(rows.levers, bread.transpose(0, 2, 1)) if matched else levers)
     )
     if codes is None:
         room = np.maximum(1.0 - (weights * levers * levers).sum(axis=2, keepdims=True), 1e-8)
-        return _Summed(
-            (
-                _products(rows.values / np.sqrt(room)),
-                gammas.sum(axis=0),
-                np.square(gammas).sum(axis=0),
-            )
-        )
+        return _Summed.of(rows.values / np.sqrt(room), gammas)
     distinct, place = renumber(codes)
     add = adder(place, len(distinct), np.ones(len(place)))
     shares = (levers * (weights * levers[:, :, j : j + 1]) for j in range(levers.shape[2]))
-    return GroupSums(
-        distinct,
-        np.hstack(
-            [add @ part.reshape(len(place), -1) for part in chain((rows.values, gammas), shares)]
-        ),
-    )
+    parts = chain((rows.values, gammas), shares)
+    return GroupSums(distinct, np.hstack([add @ part.reshape(len(place), -1) for part in parts]))
 
 
-def _corrected_groups(sums: Floats, scored: Scored, whiten: Floats, restore: Floats) -> _Summed:
+def _corrected_groups(sums: Floats, scored: ScoreBatch, whiten: Floats, restore: Floats) -> _Summed:
     """Multiply each group's scores by (I − H)^(−1/2), with H its share of the levers' products."""
-    count, (equations, size, _), width = len(sums), whiten.shape, scored.bread.shape[2]
+    count = len(sums)
+    (equations, size, _) = whiten.shape
+    width = scored.bread.shape[2]
     values, gammas, shares = np.split(sums, [equations * width, equations * (width + size)], axis=1)
     values, gammas = scored.shaped(values), gammas.reshape(count, equations, size)
     shares = shares.reshape(count, size, equations, size).transpose(0, 2, 1, 3)
@@ -239,18 +227,17 @@ def _corrected_groups(sums: Floats, scored: Scored, whiten: Floats, restore: Flo
         values = values / np.sqrt(np.maximum(1.0 - shares[..., 0], 1e-8))
     else:
         leverages, vectors = np.linalg.eigh(shares)
-        along = np.einsum("gbij,gbi->gbj", vectors, _each(values, whiten)) / np.sqrt(
-            np.maximum(1.0 - leverages, 1e-8)
-        )
+        along = np.einsum("gbij,gbi->gbj", vectors, _each(values, whiten))
+        along /= np.sqrt(np.maximum(1.0 - leverages, 1e-8))
         values = _each(np.einsum("gbij,gbj->gbi", vectors, along), restore)
-    return _Summed((_products(values), gammas.sum(axis=0), np.square(gammas).sum(axis=0)))
+    return _Summed.of(values, gammas)
 
 
 def _two_way(first: Floats, second: Floats, both: Floats) -> Floats:
     """The usual sum, but positive semidefinite, and with no variance below either one-way one."""
     cov = first + second - both
     least = np.maximum(*(np.einsum("bjj->bj", each) for each in (first, second)))
-    scale = np.sqrt(least[:, :, None] * least[:, None, :]) + 1e-300
+    scale = np.sqrt(least[:, :, None] * least[:, None, :]) + TINY
     values, vectors = np.linalg.eigh(cov / scale)
     cov = vectors * np.maximum(values, 0.0)[:, None, :] @ vectors.transpose(0, 2, 1) * scale
     diagonal = np.einsum("bjj->bj", cov)
@@ -292,18 +279,18 @@ class Cosine(Covariance):
         count = min(2 * self.terms, self.periods)
         return partial(_stretches, self.periods, count), count
 
-    def meat(self, scored: Scored) -> Floats:
+    def meat(self, scored: ScoreBatch) -> Floats:
         sums = scored.shaped(scored.total(partial(_period_sums, range(self.periods))).sums)
         return np.array(
             [serial.cosine_covariance(each, self.terms) for each in sums.transpose(1, 0, 2)]
         )
 
-    def estimate(self, scored: Scored, parameters: Parameters) -> Variance:
-        n, lost = (
-            parameters.n,
-            parameters.effective_controls + parameters.treatments + parameters.fixed,
+    def estimate(self, scored: ScoreBatch, parameters: Parameters) -> Uncertainty:
+        n = parameters.n
+        lost = parameters.effective_controls + parameters.treatments + parameters.fixed
+        return Uncertainty.on(
+            scored.sandwich(self.meat(scored)) * n / max(n - lost, 1.0), self.terms
         )
-        return Variance.on(scored.sandwich(self.meat(scored)) * n / max(n - lost, 1.0), self.terms)
 
 
 @dataclass(frozen=True)
@@ -338,7 +325,7 @@ class HAC(Covariance):
     def description(self) -> str:
         return f"Newey–West, {counted(self.lags, 'lags')}"
 
-    def meat(self, scored: Scored) -> Floats:
+    def meat(self, scored: ScoreBatch) -> Floats:
         sums = scored.shaped(scored.total(partial(_period_sums, None)).sums)
         meat = _products(sums)
         for lag in range(1, min(self.lags, len(sums) - 1) + 1):
@@ -346,8 +333,8 @@ class HAC(Covariance):
             meat += (1.0 - lag / (self.lags + 1)) * (later + later.transpose(0, 2, 1))
         return meat
 
-    def estimate(self, scored: Scored, parameters: Parameters) -> Variance:
-        return Variance.on(scored.sandwich(self.meat(scored)), math.inf)
+    def estimate(self, scored: ScoreBatch, parameters: Parameters) -> Uncertainty:
+        return Uncertainty.on(scored.sandwich(self.meat(scored)), math.inf)
 
 
 COVARIANCES: dict[str, Covariance] = {"leverage": Leverage(), "stata": Stata()}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -16,7 +16,7 @@ from gareg.support.text import listing
 
 
 @dataclass(frozen=True)
-class Terms:
+class ScoreParts:
     """One row for each effect: the two parts of its score, and what multiplies the error in it."""
 
     a: Floats
@@ -46,6 +46,8 @@ class Estimand(ABC):
 
     name: ClassVar[str]
     instrumented: ClassVar[bool] = False
+    needs_both_arms: ClassVar[bool] = True
+    """Whether every row needs comparable ones in the other arm, and not just the treated."""
 
     def splitter(self, cast: Cast) -> int | None:
         """The binary column whose arms are fitted apart, if there is one."""
@@ -59,7 +61,7 @@ class Estimand(ABC):
     def nuisances(self, columns: Observed) -> list[Nuisance]: ...
 
     @abstractmethod
-    def terms(self, columns: Observed, residuals: Floats, clip: float) -> Terms:
+    def parts(self, columns: Observed, residuals: Floats, clip: float) -> ScoreParts:
         """`residuals` has one row for each of the `nuisances`."""
 
 
@@ -79,9 +81,9 @@ class PartiallyLinear(Estimand):
             ]
         return found
 
-    def terms(self, columns: Observed, residuals: Floats, clip: float) -> Terms:
+    def parts(self, columns: Observed, residuals: Floats, clip: float) -> ScoreParts:
         y, d = residuals[::2], residuals[1::2]
-        return Terms(d * d, d * y, d)
+        return ScoreParts(d * d, d * y, d)
 
 
 class PartiallyLinearIV(Estimand):
@@ -104,9 +106,9 @@ class PartiallyLinearIV(Estimand):
             columns.nuisance(int(j)) for j in (cast.response, *cast.treatments, *cast.instruments)
         ]
 
-    def terms(self, columns: Observed, residuals: Floats, clip: float) -> Terms:
+    def parts(self, columns: Observed, residuals: Floats, clip: float) -> ScoreParts:
         y, d, z = residuals[:, None]
-        return Terms(z * d, z * y, z)
+        return ScoreParts(z * d, z * y, z)
 
 
 class ATE(Estimand):
@@ -133,7 +135,8 @@ class ATE(Estimand):
                 f"columns {listing(cast.named(cast.treatments))}. {remedy}."
             )
         for j in (*cast.treatments, *cast.instruments):
-            values, role = columns.values[j], "treatment" if j in cast.treatments else "instrument"
+            values = columns.values[j]
+            role = "treatment" if j in cast.treatments else "instrument"
             if np.any(values * (1.0 - values)):
                 raise GaregError(
                     f"The {self.name} needs a binary {role} of 0 and 1, but {cast.names[j]!r} "
@@ -157,13 +160,11 @@ class ATE(Estimand):
         t = columns.values[self.splitter(columns.cast)]
         return t, np.clip(t - residuals[0], clip, 1.0 - clip)
 
-    def terms(self, columns: Observed, residuals: Floats, clip: float) -> Terms:
+    def parts(self, columns: Observed, residuals: Floats, clip: float) -> ScoreParts:
         t, m = self._arms(columns, residuals, clip)
-        return Terms(
-            np.ones((1, len(t))),
-            _augmented(t, m, *residuals[1:3])[None],
-            (t / m - (1 - t) / (1 - m))[None],
-        )
+        contrast = _augmented(t, m, *residuals[1:3])
+        levers = t / m - (1.0 - t) / (1.0 - m)
+        return ScoreParts(np.ones((1, len(t))), contrast[None], levers[None])
 
 
 def _augmented(t: Floats, m: Floats, untreated: Floats, treated: Floats) -> Floats:
@@ -175,14 +176,15 @@ class ATT(ATE):
     """The average effect on the treated."""
 
     name = "ATT"
+    needs_both_arms = False
 
     def nuisances(self, columns: Observed) -> list[Nuisance]:
         return super().nuisances(columns)[:2]
 
-    def terms(self, columns: Observed, residuals: Floats, clip: float) -> Terms:
+    def parts(self, columns: Observed, residuals: Floats, clip: float) -> ScoreParts:
         t, m = self._arms(columns, residuals, clip)
         levers = t - (1.0 - t) * m / (1.0 - m)
-        return Terms(t[None], (levers * residuals[1])[None], levers[None])
+        return ScoreParts(t[None], (levers * residuals[1])[None], levers[None])
 
 
 class LATE(ATE):
@@ -195,17 +197,12 @@ class LATE(ATE):
         return int(cast.instruments[0])
 
     def nuisances(self, columns: Observed) -> list[Nuisance]:
-        return super().nuisances(columns) + self._by_arm(
-            columns, int(columns.cast.treatments[0]), True
-        )
+        take_up = self._by_arm(columns, int(columns.cast.treatments[0]), probability=True)
+        return super().nuisances(columns) + take_up
 
-    def terms(self, columns: Observed, residuals: Floats, clip: float) -> Terms:
-        outcome = super().terms(columns, residuals, clip)
-        return Terms(
-            _augmented(*self._arms(columns, residuals, clip), *residuals[3:])[None],
-            outcome.b,
-            outcome.levers,
-        )
+    def parts(self, columns: Observed, residuals: Floats, clip: float) -> ScoreParts:
+        take_up = _augmented(*self._arms(columns, residuals, clip), *residuals[3:])
+        return replace(super().parts(columns, residuals, clip), a=take_up[None])
 
 
 ESTIMANDS: dict[str, Estimand] = {"ate": ATE(), "att": ATT(), "late": LATE()}

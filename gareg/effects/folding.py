@@ -19,7 +19,9 @@ _FEWEST_INNER, _MOST_INNER = 4, 10
 
 
 def runs_of(blocks: Mask) -> Blocks:
-    edges = np.flatnonzero(np.diff(blocks, prepend=False, append=False)).tolist()
+    """The runs of consecutive blocks that are marked."""
+    padded = np.concatenate([[False], blocks, [False]])
+    edges = (padded[1:] != padded[:-1]).nonzero()[0].tolist()
     return tuple(map(range, edges[::2], edges[1::2]))
 
 
@@ -65,15 +67,19 @@ class Folding(Layout):
             weights = weights / pd.Series(codes).groupby(folds).transform("nunique").to_numpy()
         return weights
 
+    def in_arm(self, arm: int | None) -> Mask:
+        """Which blocks are in this arm; all for None."""
+        return (self.arms == arm) | (arm is None)
+
     def cells(self, fold: int, arm: int | None) -> Ints:
         """For each block, its inner fold in the training set of `fold`; -1 if it is not in it."""
-        inside = self.trains[fold] & (arm is None or self.arms == arm)
+        inside = self.trains[fold] & self.in_arm(arm)
         cells = np.full(self.size, -1)
         cells[inside] = renumber(self.inner[inside])[1] % _MOST_INNER
         return cells
 
 
-def foldings(sample: Sample, scheme: Scheme, seed: int, arms: Ints | None) -> list[Folding]:
+def foldings(sample: Sample, scheme: Scheme, seed: int, arms: Mask | None) -> list[Folding]:
     """One for each repeat. Under two-way clusters, a fold shares neither with its training set."""
     found, roster = [], sample.roster
     for repeat, layout in enumerate(sample.lay_out(scheme, seed)):
@@ -82,7 +88,8 @@ def foldings(sample: Sample, scheme: Scheme, seed: int, arms: Ints | None) -> li
         second, others = _second_way(roster, count, scheme.random, seed, repeat)
         parts, units = -(-_FEWEST_INNER // (count - 1)), roster.units.count
         deal = Deal(units, units, 0, parts, seed, 2**21 + repeat)
-        inner, size = first * parts + deal(np.arange(roster.n), roster.keys), count * parts
+        inner = first * parts + deal(np.arange(roster.n), roster.keys)
+        size = count * parts
         cells = ((first * others + second) * size + inner) * 2 + (0 if arms is None else arms)
         keys, blocks = renumber(cells)
         folds, own = np.unique(keys // (2 * size), return_inverse=True)

@@ -13,7 +13,6 @@ from gareg.effects.roles import Cast
 from gareg.effects.selected import Procedure, solved
 from gareg.effects.selection import union
 from gareg.errors import GaregError
-from gareg.estimation.keys import rows_key
 from gareg.estimation.likelihood import plug_in
 from gareg.estimation.likelihood.baseline import null_fits, refit, separating
 from gareg.estimation.likelihood.routes import Trail
@@ -25,24 +24,21 @@ from gareg.support.arrays import Ints
 
 def generalized(data: Regressions, cast: Cast, procedure: Procedure, family: Family) -> Findings:
     """Select for y with the treatments free, then for them under that fit's weights, and refit."""
-    store, selector, free = data.store, procedure.selector(data), union(cast.keep, cast.treatments)
-    sets = SetsToFit(
-        store, family, free, np.setdiff1d(np.arange(cast.response), union(free, cast.controls))
-    )
+    selector, free = procedure.selector(data), union(cast.keep, cast.treatments)
+    unused = np.setdiff1d(np.arange(cast.response), union(free, cast.controls))
+    sets = SetsToFit(data.store, family, free, unused)
     nulls = null_fits(sets, "The treatments and kept controls")
     chosen = plug_in.select(sets, nulls, selector.rule, Lasso(), selector.groups, selector.units)
-    for_response = selector.with_parents(
-        np.intersect1d(chosen.supports[0].nonzero()[0], cast.controls)
-    )
-    weighted = procedure.selector(
-        _working(sets, cast, _fit(data, sets, cast, nulls[0], for_response))
-    )
+    support = np.intersect1d(chosen.supports[0].nonzero()[0], cast.controls)
+    for_response = selector.with_parents(support)
+    first = _fit(data, sets, cast, nulls[0], for_response)
+    weighted = procedure.selector(_working(sets, cast, first))
     for_each = {cast.response: for_response} | choose(weighted, cast, [], cast.treatments)[0]
     controls = union(*for_each.values())
     final = procedure.selector(_working(sets, cast, _fit(data, sets, cast, nulls[0], controls)))
     final.costs[:] = weighted.costs
     plan = Plan("double selection", least_squares(final.data, cast, controls), for_each)
-    return replace(solved(final, cast, plan, procedure.covariance), rows_key=rows_key(store))
+    return solved(final, cast, plan, procedure.covariance)
 
 
 def _fit(data: Regressions, sets: SetsToFit, cast: Cast, null: Trail, controls: Ints) -> Trail:
@@ -73,9 +69,5 @@ def _working(sets: SetsToFit, cast: Cast, fit: Trail) -> Regressions:
     index = objective.with_effects(slopes if matrix.offset is None else slopes + matrix.offset)
     curvature = np.maximum(family.curvature(matrix.y, index), 1e-12 * sets.unit)
     weights = sample.roster.weights * curvature
-    return Regressions.of(
-        sample.reweighted(
-            weights / weights.max(), slopes + family.pull(matrix.y, index) / curvature
-        ),
-        cast.keep,
-    )
+    working = slopes + family.pull(matrix.y, index) / curvature
+    return Regressions.of(sample.reweighted(weights / weights.max(), working), cast.keep)

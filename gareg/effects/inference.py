@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.special import chdtri, ndtri, stdtr, stdtrit
 
+from gareg.effects.scores import TINY
 from gareg.support.arrays import Floats
 
 NORMAL = 1e15
@@ -26,21 +27,23 @@ def critical_values(alpha: float, df: Any) -> Floats:
 def joint_critical_values(alpha: float, cov: Floats, df: Floats) -> Floats:
     """What no estimate's t ratio exceeds with chance 1 − `alpha`; never below the pointwise one.
 
-    It is a quantile of the largest absolute value of a multivariate t with the least of the
-    degrees of freedom, on a fixed low-discrepancy sample.
+    It is a quantile of the largest absolute value of a multivariate t with the most of the
+    degrees of freedom, on a fixed low-discrepancy sample. An estimate with fewer gets the same
+    tail of its own t law.
     """
     from scipy.stats import qmc
 
-    known, pointwise = ~np.isnan(cov.diagonal()), critical_values(alpha, df)
+    known = ~np.isnan(cov.diagonal())
     if np.count_nonzero(known) < 2:
-        return pointwise
-    errors = np.sqrt(cov.diagonal()[known]) + 1e-300
+        return critical_values(alpha, df)
+    errors = np.sqrt(cov.diagonal()[known]) + TINY
     values, vectors = np.linalg.eigh(cov[np.ix_(known, known)] / np.outer(errors, errors))
-    fewest = min(float(df[known].min()), 1e7)
+    most = min(float(df[known].max()), 1e7)
     uniform = qmc.Sobol(len(errors) + 1, seed=0).random(_DRAWS).clip(1e-12, 1.0 - 1e-12)
     normal = ndtri(uniform[:, 1:]) @ (vectors * np.sqrt(np.maximum(values, 0.0)))[:, ::-1].T
-    largest = np.abs(normal).max(axis=1) / np.sqrt(chdtri(fewest, uniform[:, 0]) / fewest)
-    return np.maximum(np.quantile(largest, 1.0 - alpha), pointwise)
+    largest = np.abs(normal).max(axis=1) / np.sqrt(chdtri(most, uniform[:, 0]) / most)
+    tail = float(two_sided(np.quantile(largest, 1.0 - alpha), most))
+    return critical_values(min(tail, alpha), df)
 
 
 def wald(differences: Floats, cov: Floats, df: float, hotelling: bool) -> tuple[float, int, float]:
@@ -50,12 +53,11 @@ def wald(differences: Floats, cov: Floats, df: float, hotelling: bool) -> tuple[
     """
     if np.isnan(cov).any():
         return math.nan, len(cov), math.nan
-    errors = np.sqrt(cov.diagonal()) + 1e-300
+    errors = np.sqrt(cov.diagonal()) + TINY
     correlation, ratios = cov / np.outer(errors, errors), differences / errors
     count = int(np.linalg.matrix_rank(correlation, 1e-10, hermitian=True))
-    statistic = float(ratios @ np.linalg.pinv(correlation, 1e-10, hermitian=True) @ ratios) / max(
-        count, 1
-    )
+    inverse = np.linalg.pinv(correlation, 1e-10, hermitian=True)
+    statistic = float(ratios @ inverse @ ratios) / max(count, 1)
     if not hotelling:
         return statistic, count, df
     left = df - count + 1

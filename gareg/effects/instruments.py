@@ -45,16 +45,12 @@ class Instrumented:
     def identification(self, scale: Floats) -> Identification:
         """`scale` turns each standardized effect into the data's units."""
         used, count = len(self.plan.instruments), len(self.cast.treatments)
-        instruments = self.data.residuals(
-            self.data.variables(self.plan.instruments), self.plan.controls
-        )
-        treatments = self.data.residuals(
-            self.data.variables(self.cast.treatments), self.plan.controls
-        )
+        data, controls = self.data, self.plan.controls
+        instruments = data.residuals(data.variables(self.plan.instruments), controls)
+        treatments = data.residuals(data.variables(self.cast.treatments), controls)
         strengths = [self._strength(treatments, instruments)]
-        if (
-            count > 1
-        ):  # Each must also be identified apart from the others, as in Sanderson and Windmeijer.
+        if count > 1:
+            # Each must also be identified apart from the others, as in Sanderson and Windmeijer.
             apart = np.array([self._apart(j)[0][1] for j in range(count)])
             strengths.append(self._strength(apart, instruments) * used / (used - count + 1))
         return Identification(
@@ -74,18 +70,15 @@ class Instrumented:
         equations = [Equation(variable, instruments, instruments) for variable in variables]
         parameters = replace(self.parameters, treatments=used)
         covs = self.covariance.estimate(self.data.scored(equations), parameters).cov
-        slopes = map(self.data.estimate, equations)
-        walds = np.array(
-            [
-                b @ np.linalg.pinv(v) @ b if v.any() else math.inf
-                for b, v in zip(slopes, covs, strict=True)
-            ]
-        )
-        if self.selector.adds:
-            picked = used - len(self.cast.kept_instruments)
-            luck = (
-                2.0 * picked * math.log((offered - used + picked) / picked) if picked > 0 else 0.0
-            )
+        walds = np.full(len(equations), math.inf)
+        for j, (slopes, cov) in enumerate(
+            zip(map(self.data.estimate, equations), covs, strict=True)
+        ):
+            if cov.any():
+                walds[j] = slopes @ np.linalg.pinv(cov) @ slopes
+        picked = used - len(self.cast.kept_instruments)
+        if self.selector.adds and picked > 0:
+            luck = 2.0 * picked * math.log((offered - used + picked) / picked)
             walds = np.maximum(np.sqrt(walds) - math.sqrt(luck), 0.0) ** 2
         return walds / used
 
@@ -96,19 +89,12 @@ class Instrumented:
         scored = data.products_of(
             error[None, None], instruments[None], np.eye(len(instruments))[None]
         )
-        weight, products = (
-            np.linalg.pinv(scored.sandwich(self.covariance.meat(scored))[0]),
-            data.products(instruments),
-        )
+        weight = np.linalg.pinv(scored.sandwich(self.covariance.meat(scored))[0])
+        products = data.products(instruments)
         moments, slopes = products @ error, products @ equation.regressors.T
         pull = slopes.T @ weight @ moments
-        return max(
-            float(
-                moments @ weight @ moments
-                - pull @ np.linalg.lstsq(slopes.T @ weight @ slopes, pull, None)[0]
-            ),
-            0.0,
-        )
+        step = np.linalg.lstsq(slopes.T @ weight @ slopes, pull, None)[0]
+        return max(float(moments @ weight @ moments - pull @ step), 0.0)
 
     def _apart(self, j: int, equation: Equation | None = None) -> tuple[Floats, Floats, Floats]:
         """The outcome and treatment j, less their IV fit on the other treatments; and those."""
@@ -117,50 +103,48 @@ class Instrumented:
             np.delete(part, j, axis=0) for part in (equation.regressors, equation.instruments)
         )
         own = np.array([equation.outcome, equation.regressors[j]])
+        return self._net_of(own, others, levers), others, levers
+
+    def _net_of(self, variables: Floats, regressors: Floats, levers: Floats) -> Floats:
+        """What a fit on `regressors`, with `levers` as their instruments, leaves of `variables`."""
         products = self.data.products(levers)
-        return (
-            own - np.linalg.solve(products @ others.T, products @ own.T).T @ others,
-            others,
-            levers,
-        )
+        slopes = np.linalg.solve(products @ regressors.T, products @ variables.T)
+        return variables - slopes.T @ regressors
 
     def _null_scores(self, scale: Floats) -> tuple[NullScores, ...]:
         """For each treatment, the sums that test any value of its effect with each instrument."""
-        data, cast, equation = self.data, self.cast, self.plan.equation
-        levers, parameters = equation.instruments, self.parameters
-        if len(cast.instruments) > len(cast.treatments):
-            controls = self._controls_for_all()
-            left = data.residuals(
-                data.variables([cast.response, *cast.treatments, *cast.instruments]), controls
-            )
-            equation = Equation(
-                left[0], left[1 : 1 + len(levers)], data.residuals(levers, controls)
-            )
-            levers, more = left[1 + len(levers) :], np.setdiff1d(controls, self.plan.controls)
-            parameters = replace(
-                parameters,
-                controls=parameters.controls + len(more),
-                effective_controls=parameters.effective_controls + self.selector.costs[more].sum(),
-            )
+        data, equation, parameters = self.data, self.plan.equation, self.parameters
+        levers = equation.instruments
+        if len(self.cast.instruments) > len(scale):
+            equation, levers, parameters = self._with_every_instrument()
         found = []
         for j, unit in enumerate(scale.tolist()):
             own, others, of_others = self._apart(j, equation)
             mine = levers if len(levers) > len(scale) else levers[j : j + 1]
-            products = data.products(others)
-            mine = mine - np.linalg.solve(products @ of_others.T, products @ mine.T).T @ of_others
-            mine = mine[
-                np.einsum("ij,ij->i", data.products(mine), mine) > (1e-10 if len(mine) > 1 else 0.0)
-            ]
+            mine = self._net_of(mine, of_others, others)
+            variances = np.einsum("ij,ij->i", data.products(mine), mine)
+            mine = mine[variances > (1e-10 if len(mine) > 1 else 0.0)]
             bread = np.broadcast_to(np.diag([unit, 1.0]), (len(mine), 2, 2))
-            variance = self.covariance.estimate(
-                data.products_of(own[None], mine[:, None], bread), parameters
-            )
-            found.append(
-                NullScores(
-                    data.products(mine) @ own.T * [unit, 1.0], variance.cov, variance.df[:, 0]
-                )
-            )
+            scored = data.products_of(own[None], mine[:, None], bread)
+            variance = self.covariance.estimate(scored, parameters)
+            sums = data.products(mine) @ own.T * [unit, 1.0]
+            found.append(NullScores(sums, variance.cov, variance.df[:, 0]))
         return tuple(found)
+
+    def _with_every_instrument(self) -> tuple[Equation, Floats, Parameters]:
+        """The equation, all the instruments, and the counts, given the controls that they need."""
+        data, cast, controls = self.data, self.cast, self._controls_for_all()
+        columns = [cast.response, *cast.treatments, *cast.instruments]
+        left = data.residuals(data.variables(columns), controls)
+        treatments, instruments = np.split(left[1:], [len(cast.treatments)])
+        levers = data.residuals(self.plan.equation.instruments, controls)
+        more, before = np.setdiff1d(controls, self.plan.controls), self.parameters
+        parameters = replace(
+            before,
+            controls=before.controls + len(more),
+            effective_controls=before.effective_controls + self.selector.costs[more].sum(),
+        )
+        return Equation(left[0], treatments, levers), instruments, parameters
 
     def _controls_for_all(self) -> Ints:
         """Those of the estimate, and those that the instruments not in use call for."""

@@ -95,13 +95,8 @@ class Penalized(Learner):
 
     def residuals(self, sample: Sample, folding: Folding, nuisances: Sequence[Nuisance]) -> Floats:
         store = open_store(sample, folding)
-        folds = list(
-            each(
-                partial(self._fit_fold, store, nuisances),
-                range(folding.count),
-                threads=store.threaded,
-            )
-        )
+        fit_fold = partial(self._fit_fold, store, nuisances)
+        folds = list(each(fit_fold, range(folding.count), threads=store.threaded))
         found = _linear_residuals(store, nuisances, [coefs for coefs, _ in folds])
         supports = np.array([support for _, support in folds])
         for row, nuisance in zip(found, nuisances, strict=True):
@@ -121,24 +116,16 @@ class Penalized(Learner):
             own = nuisance.values[(cells >= 0)[folding.blocks]]
             if not np.ptp(own):
                 return np.append(own[0], np.zeros(width - 1))
-            view = NuisanceStore(
-                store, sets, cells, nuisance.column, nuisance.unused(width, controls)
-            )
-            return (
-                _unpenalized(view, nuisance)
-                if penalty == OLS()
-                else _tuned(view, nuisance, penalty)
-            )
+            unused = nuisance.unused(width, controls)
+            view = NuisanceStore(store, sets, cells, nuisance.column, unused)
+            if penalty == OLS():
+                return _unpenalized(view, nuisance)
+            return _tuned(SquaresFitter(view, _choices(store.sample, nuisance, penalty)))
 
         support = np.ones(width - 1, bool)
         if self.penalty is None:
-            support = _pooled_support(
-                [fit(nuisance, Lasso())[1:] for nuisance in nuisances],
-                store,
-                folding,
-                fold,
-                nuisances,
-            )
+            slopes = [fit(nuisance, Lasso())[1:] for nuisance in nuisances]
+            support = _pooled_support(slopes, store, folding, fold, nuisances)
         penalty, coefs = self.penalty or OLS(), np.zeros((len(nuisances), width))
         for row, nuisance in zip(coefs, nuisances, strict=True):
             if not nuisance.probability:
@@ -148,7 +135,7 @@ class Penalized(Learner):
     def _probabilities(
         self, sample: Sample, folding: Folding, nuisance: Nuisance, supports: Mask
     ) -> Floats:
-        in_arm = ((folding.arms == nuisance.arm) | (nuisance.arm is None))[folding.blocks]
+        in_arm = folding.in_arm(nuisance.arm)[folding.blocks]
         if not np.ptp(nuisance.values[in_arm]):
             return np.full(sample.n, nuisance.values[in_arm][0])
         own = sample.reweighted(sample.roster.weights * in_arm, nuisance.values)
@@ -166,17 +153,11 @@ class Penalized(Learner):
     def _tuned_logit(
         self, sample: Sample, folding: Folding, nuisance: Nuisance, fold: int
     ) -> Floats:
-        layout = InnerFolds.of(folding, folding.cells(fold, nuisance.arm)).tabulated(
-            sample.n, sample.roster.keys
-        )
+        inner = InnerFolds.of(folding, folding.cells(fold, nuisance.arm))
+        store = open_store(sample, inner.tabulated(sample.n, sample.roster.keys))
         choices = _choices(sample, nuisance, resolve_penalty(self.penalty, _LOGIT))
-        fitter = LikelihoodFitter(
-            open_store(sample, layout),
-            replace(choices, family=_LOGIT),
-            nuisance.unused(sample.width),
-        )
-        found = search([fitter], choices.rule, None)
-        return found.paths[0].coefs(choices.rule.choose(found.scores))
+        unused = nuisance.unused(sample.width)
+        return _tuned(LikelihoodFitter(store, replace(choices, family=_LOGIT), unused))
 
 
 def _choices(sample: Sample, nuisance: Nuisance, penalty: Penalty) -> Choices:
@@ -184,20 +165,16 @@ def _choices(sample: Sample, nuisance: Nuisance, penalty: Penalty) -> Choices:
     return Choices(_LINEAR, penalty, Minimum(), None, keep + penalty.unpenalized, sketch=True)
 
 
-def _tuned(store: Store, nuisance: Nuisance, penalty: Penalty) -> Floats:
-    choices = _choices(store.sample, nuisance, penalty)
-    found = search([SquaresFitter(store, choices)], choices.rule, None)
-    return found.paths[0].coefs(choices.rule.choose(found.scores))
+def _tuned(fitter: SquaresFitter | LikelihoodFitter) -> Floats:
+    """The coefficients at the least error on the inner folds."""
+    found = search([fitter], Minimum(), None)
+    return found.paths[0].coefs(Minimum().choose(found.scores))
 
 
 def _unpenalized(store: Store, nuisance: Nuisance) -> Floats:
     problem, scaling = final_problem(store, 1.0, nuisance.keep)
-    used = (
-        len(problem.factor.columns)
-        + len(scaling.kept)
-        + (store.effects_rank(store.layout.final) or 1)
-    )
-    if used >= problem.n:
+    fixed = store.effects_rank(store.layout.final) or 1
+    if len(problem.factor.columns) + len(scaling.kept) + fixed >= problem.n:
         raise GaregError(
             f"A training set for {nuisance.name} has {problem.n:,} rows, too few for least squares "
             f"on {np.count_nonzero(problem.diagonal):,} columns. Leave learner out, or use fewer "
@@ -212,26 +189,23 @@ def _pooled_support(
     slopes: list[Floats], store: Store, folding: Folding, fold: int, nuisances: Sequence[Nuisance]
 ) -> Mask:
     """What any lasso selects, largest first, up to a third of the smallest training set."""
-    room = min(store.counts[folding.cells(fold, each.arm) >= 0].sum() for each in nuisances)
-    room = (room - store.effects_rank(folding.split(fold).train) - len(nuisances[0].keep)) // 3
-    inverse = standardize(store.train(folding.split(fold).train), 1.0, True, np.zeros(0, np.intp))[
-        1
-    ].inverse[:-1]
+    train = folding.split(fold).train
+    rows = min(store.counts[folding.cells(fold, each.arm) >= 0].sum() for each in nuisances)
+    room = (rows - store.effects_rank(train) - len(nuisances[0].keep)) // 3
+    _, scaling = standardize(store.train(train), 1.0, True, np.zeros(0, np.intp))
+    inverse = scaling.inverse[:-1]
     sizes = np.abs(slopes) / np.where(inverse > 0.0, inverse, np.inf)
-    ranks = np.where(
-        sizes > 0.0, (-sizes).argsort(axis=1, kind="stable").argsort(axis=1), math.inf
-    ).min(axis=0)
+    places = (-sizes).argsort(axis=1, kind="stable").argsort(axis=1)
+    ranks = np.where(sizes > 0.0, places, math.inf).min(axis=0)
     support = np.zeros(len(ranks), bool)
     support[np.argsort(ranks, kind="stable")[: max(room, 1)]] = True
     return support & (ranks < math.inf)
 
 
 def _linear_residuals(store: Store, nuisances: Sequence[Nuisance], coefs: list[Floats]) -> Floats:
-    folding, width, found = (
-        store.layout,
-        store.sample.width,
-        np.empty((len(nuisances), store.sample.n)),
-    )
+    folding = store.layout
+    width = store.sample.width
+    found = np.empty((len(nuisances), store.sample.n))
     assert isinstance(folding, Folding)
     targets = np.array([np.eye(1, width, each.column)[0] for each in nuisances])
     forms = [
@@ -255,7 +229,8 @@ def _logits(sample: Sample, folding: Folding, nuisance: Nuisance, supports: Mask
     sets = SetsToFit(
         open_store(sample, folding), _LOGIT, nuisance.keep, nuisance.unused(sample.width)
     )
-    which, allowed = sets.of_split.tolist(), np.zeros((len(sets.blocks), sets.p), bool)
+    which = sets.of_split.tolist()
+    allowed = np.zeros((len(sets.blocks), sets.p), bool)
     allowed[which] = supports & (sets.scales[which, :-1] > 0.0)
     starts = np.array([sets.first_guess(blocks) for blocks in sets.blocks])
     trails = refit(sets, which, allowed, starts)

@@ -83,11 +83,9 @@ def partialling_out(selector: Selector, cast: Cast) -> Plan:
 
 def instrumental(selector: Selector, cast: Cast) -> Plan:
     """Instrumental variables. The lasso picks among spare instruments that are not kept."""
-    data, count, endogenous = (
-        selector.data,
-        len(cast.treatments),
-        [cast.response, *cast.treatments.tolist()],
-    )
+    data = selector.data
+    count = len(cast.treatments)
+    endogenous = [cast.response, *cast.treatments.tolist()]
     instruments, method = cast.instruments, "IV, double selection"
     if count < len(instruments) > len(cast.kept_instruments):
         first = selector.post_lasso(
@@ -96,20 +94,17 @@ def instrumental(selector: Selector, cast: Cast) -> Plan:
         )
         if not selector.adds:
             return _lasso_instruments(selector, cast, first)
-        instruments, method = _picked(selector, cast, first), "IV, lasso instruments"
+        instruments = _picked(selector, cast, first)
+        method = "IV, lasso instruments"
     chosen = choose(selector, cast, endogenous, instruments)[0]
     if not selector.adds and len(instruments) == count:
         left = _each_on_its_own(data, chosen, instruments[:0])
-        return Plan(
-            "IV, partialling out",
-            Equation(left[0], left[1 : 1 + count], left[1 + count :]),
-            chosen,
-            instruments,
-        )
-    for j in cast.treatments.tolist():  # Those that a centred product of instruments needs.
-        chosen[j] = union(
-            chosen[j], np.intersect1d(selector.with_parents(instruments), cast.controls)
-        )
+        equation = Equation(left[0], left[1 : 1 + count], left[1 + count :])
+        return Plan("IV, partialling out", equation, chosen, instruments)
+    # A centred product of instruments needs its lower-order controls.
+    parents = np.intersect1d(selector.with_parents(instruments), cast.controls)
+    for j in cast.treatments.tolist():
+        chosen[j] = union(chosen[j], parents)
     controls = union(*chosen.values())
     if len(instruments) > count:
         instruments = np.intersect1d(
@@ -120,24 +115,21 @@ def instrumental(selector: Selector, cast: Cast) -> Plan:
 
 def _picked(selector: Selector, cast: Cast, first: list[Selection]) -> Ints:
     """The first stages' instruments. If they are too few, the most correlated ones stand in."""
-    data, picked = selector.data, union(cast.kept_instruments, *(each.selected for each in first))
+    data = selector.data
+    picked = union(cast.kept_instruments, *(each.selected for each in first))
     for stage in first:
         own = np.intersect1d(union(stage.selected, cast.kept_instruments), cast.instruments)
         if not len(own) or len(np.intersect1d(picked, cast.instruments)) < len(first):
-            others, products = (
-                np.setdiff1d(cast.instruments, picked),
-                data.products(stage.residual[None])[0],
-            )
+            others = np.setdiff1d(cast.instruments, picked)
+            products = data.products(stage.residual[None])[0]
             picked = union(picked, most_correlated(data.problem, products, others, 1))
     return np.intersect1d(selector.with_parents(picked), cast.instruments)
 
 
 def _lasso_instruments(selector: Selector, cast: Cast, first: list[Selection]) -> Plan:
     """The recipe of Chernozhukov, Hansen and Spindler (2015), as hdm has it."""
-    data, picked = (
-        selector.data,
-        [np.intersect1d(each.selected, cast.instruments) for each in first],
-    )
+    data = selector.data
+    picked = [np.intersect1d(each.selected, cast.instruments) for each in first]
     if min(map(len, picked)) == 0 or len(union(*picked)) < len(first):
         weakest = cast.names[cast.treatments[np.argmin([len(each) for each in picked])]]
         raise GaregError(

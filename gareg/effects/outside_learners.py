@@ -42,17 +42,13 @@ class Outside(Learner):
 
     def residuals(self, sample: Sample, folding: Folding, nuisances: Sequence[Nuisance]) -> Floats:
         assert sample.part is not None
-        design, found = (
-            sample.part.matrix.dense(slice(None)),
-            np.full((len(nuisances), sample.n), np.nan),
-        )
+        design = sample.part.matrix.dense(slice(None))
+        found = np.full((len(nuisances), sample.n), np.nan)
 
         def fill(task: tuple[int, int]) -> None:
             fold, nuisance = task[0], nuisances[task[1]]
-            train, test = (
-                (folding.cells(fold, nuisance.arm) >= 0)[folding.blocks],
-                folding.outer[folding.blocks] == fold,
-            )
+            train = (folding.cells(fold, nuisance.arm) >= 0)[folding.blocks]
+            test = folding.outer[folding.blocks] == fold
             columns = np.vstack(
                 [design.T[np.union1d(nuisance.controls, nuisance.keep)], nuisance.values]
             )
@@ -85,11 +81,9 @@ def _sweep(sample: Sample, columns: Floats, train: Mask, test: Mask) -> Mask:
     every = Dummies.of(sample.roster)
     trained = every.reweighted(every.weights * train)
     trained.sweep(columns)
-    held, values, scored = (
-        HeldGroups.of(trained, every.take(test), own=True),
-        np.ascontiguousarray(columns[:, test]),
-        test.copy(),
-    )
+    held = HeldGroups.of(trained, every.take(test), own=True)
+    values = np.ascontiguousarray(columns[:, test])
+    scored = test.copy()
     columns[:, test] = held.subtract(slice(None), values, held.own_effects([(slice(None), values)]))
     scored[test] = held.weights > 0.0
     return scored

@@ -7,11 +7,13 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from gareg.effects.covariances import Covariance
+from gareg.effects.regressions import Regressions
 from gareg.effects.roles import Cast
 from gareg.effects.selection import union
+from gareg.estimation.aliasing import column_notes
+from gareg.estimation.keys import rows_key
 from gareg.families import Family
 from gareg.results.effect_records import CrossFitting, EffectRecord, Estimate, Identification
-from gareg.sample.base import Sample
 from gareg.sample.request import label
 from gareg.support.arrays import Ints
 from gareg.support.text import listing
@@ -25,18 +27,18 @@ class Findings:
 
     method: str
     estimate: Estimate
-    rows_key: str
-    notes: list[str]
     chosen: dict[int, Ints] = field(default_factory=dict)
     all_controls: Estimate | None = None
     identification: Identification | None = None
     cross_fitting: CrossFitting | None = None
     unscored: int = 0
+    notes: tuple[str, ...] = ()
 
 
 def effect_record(
-    sample: Sample, cast: Cast, family: Family, covariance: Covariance, found: Findings
+    data: Regressions, cast: Cast, family: Family, covariance: Covariance, found: Findings
 ) -> EffectRecord:
+    sample = data.store.sample
     design, roster, sources = sample.design, sample.roster, sample.settled.sources
     ways = [
         (name, units)
@@ -44,12 +46,15 @@ def effect_record(
         if units and name is not None
     ]
     estimate, lacking = _without_unsupported(found.estimate)
-    notes = [*cast.notes, *found.notes, *sample.notes, *lacking]
-    if (
-        covariance.conventional
-        and (fewest := min((u.count for _, u in ways), default=_FEW_CLUSTERS)) < _FEW_CLUSTERS
-    ):
-        notes.append(f"With only {fewest} clusters, the standard errors may be too small.")
+    keep, on_columns = _kept(data, cast)
+    notes = [*cast.notes, *on_columns, *found.notes, *sample.notes, *lacking]
+    fewest = min((units.count for _, units in ways), default=_FEW_CLUSTERS)
+    if covariance.conventional and fewest < _FEW_CLUSTERS:
+        notes.append(
+            f"With only {fewest} clusters, conventional standard errors may be too small. The "
+            "default vcov allows for that."
+        )
+    time = "the index" if sources.time is None else str(sources.time)
     return EffectRecord(
         formula=design.formula,
         response=design.response,
@@ -65,21 +70,26 @@ def effect_record(
         weights=label("weights", sources.weights),
         cluster=tuple(label("cluster", name) for name, _ in ways),
         clusters=tuple(units.count for _, units in ways),
-        time=None
-        if not sources.timed
-        else "the index"
-        if sources.time is None
-        else str(sources.time),
+        time=time if sources.timed else None,
         absorb=tuple(grouping.name for grouping in roster.absorbed),
         candidates=len(cast.controls),
-        keep=cast.named(cast.keep),
+        keep=cast.named(keep),
         selected=cast.named(union(*found.chosen.values())),
         chosen={cast.names[j]: cast.named(columns) for j, columns in found.chosen.items()},
         identification=found.identification,
         cross_fitting=found.cross_fitting,
-        rows_key=found.rows_key,
+        rows_key=rows_key(data.store),
         notes=tuple(notes),
     )
+
+
+def _kept(data: Regressions, cast: Cast) -> tuple[Ints, list[str]]:
+    """The kept controls, and the notes on columns. Both pass over those that effects absorb."""
+    inverse, keep = data.scaling.inverse.copy(), cast.keep
+    if data.store.sample.roster.absorbed:
+        keep = keep[inverse[keep] > 0.0]
+        inverse[cast.keep] = 1.0
+    return keep, column_notes(data.store, replace(data.scaling, inverse=inverse), keep)
 
 
 def _without_unsupported(estimate: Estimate) -> tuple[Estimate, list[str]]:

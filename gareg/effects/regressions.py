@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from gareg.effects.scores import RowScores, Scored
+from gareg.effects.scores import RowScores, ScoreBatch
 from gareg.estimation.setting import final_problem, varying_response
 from gareg.sample import open_store
 from gareg.sample.base import Chunk, Sample
@@ -89,30 +89,28 @@ class Regressions:
         slopes = products @ equation.regressors.T
         return np.asarray(np.linalg.solve(slopes, products @ equation.outcome), float)
 
-    def scored(self, equations: Sequence[Equation]) -> Scored:
+    def scored(self, equations: Sequence[Equation]) -> ScoreBatch:
         """The scores of some equations of one size, each at its own estimate."""
         errors = [[each.outcome - self.estimate(each) @ each.regressors] for each in equations]
         slopes = [self.products(each.instruments) @ each.regressors.T for each in equations]
         levers = np.array([each.instruments for each in equations])
         return self.products_of(np.array(errors), levers, np.asarray(np.linalg.inv(slopes), float))
 
-    def products_of(self, errors: Floats, levers: Floats, bread: Floats) -> Scored:
+    def products_of(self, errors: Floats, levers: Floats, bread: Floats) -> ScoreBatch:
         """Scores that are errors times levers, whose mean `bread` turns into the estimates' error.
 
         Each equation has one error or one lever. `errors` may also be one set for all equations.
         """
         slopes = np.vstack([each.reshape(-1, levers.shape[2]) for each in (errors, levers)])
-        forms, final = (
-            self.scaling.combinations(slopes * self.scaling.inverse[-1]),
-            self.store.layout.final,
-        )
+        forms = self.scaling.combinations(slopes * self.scaling.inverse[-1])
+        final = self.store.layout.final
         weight = self.store.response(final).weight
 
         def total(step: Callable[[RowScores], Any]) -> Any:
             job = Job(final, partial(_row_scores, step, forms, errors.shape[:2], levers.shape[:2]))
             return self.store.totals([job])[0]
 
-        return Scored(
+        return ScoreBatch(
             total, np.array([self.products(own) @ own.T for own in levers]) * weight, bread / weight
         )
 

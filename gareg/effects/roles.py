@@ -57,14 +57,17 @@ class Cast:
         fits = len(self.controls) + max(len(self.treatments), len(self.instruments)) < data.free
         return self.controls if fits and data.problem.gram is not None else None
 
+    def spanning_controls(self, data: Regressions) -> Ints:
+        """The candidates that a treatment or instrument must vary apart from."""
+        every = self.every_control(data)
+        return self.controls[:0] if every is None else every
+
     def identified(self, data: Regressions) -> Cast:
         """This cast less any reference levels that the rest span, unless it is not identified."""
-        sample, every, cast = data.store.sample, self.every_control(data), self
+        sample, cast = data.store.sample, self
         assert sample.design.roles is not None
-        controls, references = (
-            self.controls[:0] if every is None else every,
-            sample.design.roles.references,
-        )
+        controls = self.spanning_controls(data)
+        references = sample.design.roles.references
         if len(references):
             order = np.concatenate(
                 [controls, np.setdiff1d(self.treatments, references), references]
@@ -83,18 +86,16 @@ class Cast:
         return cast
 
     def _check_counts(self, sample: Sample) -> None:
-        count, roster, asked = len(self.treatments), sample.roster, sample.settled.request.roles
+        count = len(self.treatments)
+        roster = sample.roster
+        asked = sample.settled.request.roles
         if asked and asked.instruments and len(self.instruments) < count:
             raise GaregError(
                 f"{count} treatment columns need at least as many instrument columns, but there "
                 f"are {len(self.instruments)}. Add instruments, or move exogenous terms to keep."
             )
-        for units in roster.units, roster.crossed:
-            if (
-                units
-                and units.cluster is not None
-                and units.count <= (count if units is roster.units else 1)
-            ):
+        for units, too_few in (roster.units, count), (roster.crossed, 1):
+            if units and units.cluster is not None and units.count <= too_few:
                 raise GaregError(
                     f"Clustered errors for {count} treatment columns need more than the {units}. "
                     "Cluster on a finer column."
@@ -106,14 +107,13 @@ class Cast:
         if not len(spanned):
             return
         j = spanned[0]
-        role, remedy = (
-            "treatment" if j in self.treatments else "instrument",
-            "Drop those that reproduce it",
-        )
+        role = "treatment" if j in self.treatments else "instrument"
+        remedy = "Drop those that reproduce it"
         if data.scaling.inverse[j] == 0.0 and data.store.sample.roster.absorbed:
-            cause, remedy = (
-                "is spanned by the fixed effects",
-                "Absorb effects within which it varies",
+            cause = "is spanned by the fixed effects"
+            remedy = (
+                "Absorb effects within which it varies; or, if it is one level of a factor, such "
+                "as the never treated, recode that level as the reference"
             )
         elif data.scaling.inverse[j] == 0.0:
             cause, remedy = "is constant", "Check the rows in use"

@@ -13,6 +13,9 @@ from gareg.sample.fixed_effects import Dummies
 from gareg.sample.roster import Keys
 from gareg.support.arrays import Floats, Ints
 
+TINY = 1e-300
+"""Added to a divisor that is 0 only with its numerator, as the variance of an exact fit is."""
+
 
 @dataclass(frozen=True)
 class RowScores:
@@ -35,7 +38,7 @@ class RowScores:
 
 
 @dataclass(frozen=True)
-class Scored:
+class ScoreBatch:
     """A batch of equations.
 
     Attributes
@@ -60,15 +63,15 @@ class Scored:
 
 
 @dataclass(frozen=True)
-class Variance:
+class Uncertainty:
     """For each equation, a covariance, and the degrees of freedom of each estimate's t law."""
 
     cov: Floats
     df: Floats
 
     @staticmethod
-    def on(cov: Floats, df: float) -> Variance:
-        return Variance(cov, np.full(cov.shape[:2], float(df)))
+    def on(cov: Floats, df: float) -> Uncertainty:
+        return Uncertainty(cov, np.full(cov.shape[:2], float(df)))
 
 
 @dataclass(frozen=True)

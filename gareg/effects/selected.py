@@ -17,7 +17,6 @@ from gareg.effects.scores import Parameters, crossing_effects
 from gareg.effects.selection import Selector
 from gareg.errors import GaregError
 from gareg.estimation import aliasing
-from gareg.estimation.keys import rows_key
 from gareg.estimation.setting import final_problem
 from gareg.results.effect_records import Estimate
 from gareg.support.arrays import Floats, Ints
@@ -35,14 +34,10 @@ class Procedure:
     def selector(self, data: Regressions) -> Selector:
         sample = data.store.sample
         assert sample.design.roles is not None
-        groups = (
-            (by_cluster, sample.roster.units.count)
-            if self.rule
-            else self.covariance.dependence(sample)
-        )
-        return Selector(
-            data, self.rule or Plugin(), self.rule is None, *groups, sample.design.roles.parents
-        )
+        parents = sample.design.roles.parents
+        if self.rule is not None:
+            return Selector(data, self.rule, False, by_cluster, sample.roster.units.count, parents)
+        return Selector(data, Plugin(), True, *self.covariance.dependence(sample), parents)
 
 
 def after_selection(
@@ -58,12 +53,10 @@ def after_selection(
     if every is None or len(plan.instruments) or not len(every):
         return found
     parameters = _parameters(selector, cast, data.independent(every))
-    return replace(
-        found,
-        all_controls=_estimate(
-            data, cast, least_squares(data, cast, every), procedure.covariance, parameters
-        ),
+    estimate = _estimate(
+        data, cast, least_squares(data, cast, every), procedure.covariance, parameters
     )
+    return replace(found, all_controls=estimate)
 
 
 def solved(selector: Selector, cast: Cast, plan: Plan, covariance: Covariance) -> Findings:
@@ -83,15 +76,11 @@ def solved(selector: Selector, cast: Cast, plan: Plan, covariance: Covariance) -
     try:
         estimate = _estimate(data, cast, plan.equation, covariance, parameters)
         if len(plan.instruments):
-            identification = Instrumented(
-                selector, cast, plan, covariance, parameters
-            ).identification(_units(data, cast))
+            instrumented = Instrumented(selector, cast, plan, covariance, parameters)
+            identification = instrumented.identification(_units(data, cast))
     except np.linalg.LinAlgError:
         raise _unidentified() from None
-    notes = aliasing.column_notes(data.store, data.scaling, cast.keep)
-    return Findings(
-        plan.method, estimate, rows_key(data.store), notes, plan.chosen, None, identification
-    )
+    return Findings(plan.method, estimate, plan.chosen, identification=identification)
 
 
 def _unidentified() -> GaregError:
@@ -113,14 +102,13 @@ def _check_left_out(data: Regressions, cast: Cast, used: Ints, spanned: Ints) ->
 
 def _parameters(selector: Selector, cast: Cast, controls: Ints) -> Parameters:
     data, kept = selector.data, len(selector.data.scaling.kept)
+    # Costs add up only while they are a modest share of the rows.
+    cost = min(float(selector.costs[controls].sum()), max(data.free / 2, len(controls)))
     return Parameters(
         n=data.problem.n,
         treatments=len(cast.treatments),
         controls=len(controls) + kept,
-        effective_controls=min(
-            float(selector.costs[controls].sum()), max(data.free / 2, len(controls))
-        )
-        + kept,
+        effective_controls=cost + kept,
         fixed=data.fixed,
         crossing=crossing_effects(data.store.sample, data.fixed),
     )
@@ -137,7 +125,8 @@ def _estimate(
     covariance: Covariance,
     parameters: Parameters,
 ) -> Estimate:
-    variance, units = covariance.estimate(data.scored([equation]), parameters), _units(data, cast)
+    variance = covariance.estimate(data.scored([equation]), parameters)
+    units = _units(data, cast)
     return Estimate(
         cast.named(cast.treatments),
         data.estimate(equation) * units,

@@ -102,7 +102,8 @@ class Selector:
         ranked = list(each(rank, variables, threads=len(candidates) > 100))
         wide = len(candidates) >= self.data.free
         costs = np.maximum(self.costs, _WIDE_COST) if wide else np.ones(len(self.costs))
-        taken, room = set(chosen.tolist()), _MOST_SHARE * self.data.free - costs[chosen].sum()
+        taken = set(chosen.tolist())
+        room = _MOST_SHARE * self.data.free - costs[chosen].sum()
         # Each variable's strongest goes first, and then each one's second.
         for _, column in sorted(
             (place, j) for own in ranked for place, j in enumerate(own.tolist())

@@ -9,6 +9,7 @@ import math
 import numpy as np
 
 from gareg.effects.inference import critical_values, two_sided
+from gareg.effects.scores import TINY
 from gareg.results.effect_records import NullScores
 
 Intervals = list[tuple[float, float]]
@@ -17,7 +18,7 @@ Intervals = list[tuple[float, float]]
 def null_pvalue(scores: NullScores, effect: float) -> float:
     """The p-value against this value of the effect."""
     contrast = np.array([1.0, -effect])
-    ratios = scores.sums @ contrast / np.sqrt(scores.cov @ contrast @ contrast + 1e-300)
+    ratios = scores.sums @ contrast / np.sqrt(scores.cov @ contrast @ contrast + TINY)
     return min(float(np.min(two_sided(ratios, np.maximum(scores.df, 1.0)))) * len(ratios), 1.0)
 
 

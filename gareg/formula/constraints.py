@@ -19,7 +19,6 @@ def linear_constraints(constraints: Any, names: Sequence[str]) -> tuple[Floats, 
         cause = str(error).splitlines()[0]
         raise GaregError(
             f"Cannot read the constraints {constraints!r:.80} ({cause}). Write them in the "
-            "effects' "
-            f'names, which are {listing(names, 6)}, as in "a + b = 0".'
+            f"effects' names, which are {listing(names, 6)}, as in 'a + b = 0'."
         ) from error
     return np.asarray(found.coefs, float), np.asarray(found.constants, float)[:, 0]

@@ -76,9 +76,9 @@ def _facts(record: EffectRecord, label: Label) -> tuple[list[Fact], list[Fact]]:
         ]
     left[2:2] = [("Learner", Cell(folds.learner)), ("Cross-fitted by", Cell(folds.scheme))]
     right.append(("Candidate controls", count(record.candidates)))
-    return left, right + (
-        [(f"Rows clipped at {folds.clip:g}", count(folds.clipped))] if folds.propensities else []
-    )
+    if folds.propensities:
+        right.append((f"Rows clipped at {folds.clip:g}", count(folds.clipped)))
+    return left, right
 
 
 def _instrument_facts(found: Identification, names: list[str], sheet: Sheet) -> list[Fact]:
@@ -154,7 +154,10 @@ def _hull(name: str, parts: list[tuple[float, float]], sheet: Sheet) -> list[Cel
 
 def _weak(found: Identification, robust_only: bool) -> str:
     least = min(found.first_stage)
-    opening = f"The instruments are weak (first-stage F {least:.1f}), so the estimate may be biased"
+    weak = "weak" if least < 10.0 else "weak for their number"
+    opening = (
+        f"The instruments are {weak} (first-stage F {least:.1f}), so the estimate may be biased"
+    )
     if not robust_only:
         return f"{opening} and the interval too short."
     test = "sup-score" if found.offered > len(found.first_stage) else "Anderson–Rubin"
@@ -167,11 +170,8 @@ def _ratios(
     rows = []
     for name, coef, parts in zip(names, record.estimate.coefs, inference.sets, strict=True):
         values = np.exp(np.minimum([coef, *parts[0]], 700.0))
-        rows.append(
-            Row(
-                name, tuple(BLANK if math.isnan(value) else sheet.number(value) for value in values)
-            )
-        )
+        cells = (BLANK if math.isnan(value) else sheet.number(value) for value in values)
+        rows.append(Row(name, tuple(cells)))
     return Table("Treatment", (title, *_ends(inference.level)), tuple(rows), whole_rows=True)
 
 
@@ -201,17 +201,15 @@ def _nuisances(found: CrossFitting, label: Label, sheet: Sheet) -> list[Table]:
         Row(label(arm), tuple(map(sheet.fixed, ends))) for arm, ends in found.propensities.items()
     )
     tables = [Table("Nuisance", ("R² held out",), tuple(fits))]
-    return tables + (
-        [Table("Held-out propensity", ("lowest", "highest"), ranges)] if ranges else []
-    )
+    if ranges:
+        tables.append(Table("Held-out propensity", ("lowest", "highest"), ranges))
+    return tables
 
 
 def _controls(record: EffectRecord, label: Label, limit: int | None) -> Table:
     """Which variable each control was chosen for. More than four share a column."""
-    shown, chosen = (
-        record.selected[:limit],
-        {label(k): set(names) for k, names in record.chosen.items()},
-    )
+    shown = record.selected[:limit]
+    chosen = {label(k): set(names) for k, names in record.chosen.items()}
     if len(chosen) > 4:
         (response, own), *others = chosen.items()
         chosen = {

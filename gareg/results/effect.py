@@ -65,6 +65,7 @@ class EffectResults(TabulatedEffects):
 
     @property
     def tvalues(self) -> pd.Series:
+        """Each effect over its standard error."""
         return self.params / self.bse
 
     @property
@@ -76,6 +77,7 @@ class EffectResults(TabulatedEffects):
 
     @property
     def nobs(self) -> int:
+        """The number of rows used."""
         return self.record.nobs
 
     @property
@@ -113,7 +115,16 @@ class EffectResults(TabulatedEffects):
         return pd.Series({"stat": found.hansen, "df": spare, "pvalue": chdtrc(spare, found.hansen)})
 
     def cov_params(self) -> pd.DataFrame:
-        """The covariance of the effects."""
+        """The covariance of the effects.
+
+        Examples
+        --------
+        >>> import gareg, statsmodels.api as sm
+        >>> data = sm.datasets.statecrime.load_pandas().data
+        >>> results = gareg.effect("murder ~ single + urban", data, ["poverty", "hs_grad"])
+        >>> results.cov_params().shape
+        (2, 2)
+        """
         names = list(self.record.estimate.names)
         return pd.DataFrame(self.record.estimate.cov, names, names, copy=True)
 
@@ -122,6 +133,14 @@ class EffectResults(TabulatedEffects):
 
         With `joint`, they hold for all effects at once. Under weak instruments they span
         `robust_set`, and may be infinite.
+
+        Examples
+        --------
+        >>> import gareg, statsmodels.api as sm
+        >>> data = sm.datasets.statecrime.load_pandas().data
+        >>> results = gareg.effect("murder ~ single + urban", data, ["poverty", "hs_grad"])
+        >>> bool((results.conf_int(joint=True)[1] > results.conf_int()[1]).all())
+        True
         """
         sets = self._sets(check_number("alpha", alpha, 0, 1), joint)
         ends = [(parts[0][0], parts[-1][1]) if parts else (math.nan, math.nan) for parts in sets]
@@ -172,6 +191,14 @@ class EffectResults(TabulatedEffects):
         """Test some linear constraints together; by default, that every effect is 0.
 
         The statistic is NaN if the effects rest on too few units for so many constraints.
+
+        Examples
+        --------
+        >>> import gareg, statsmodels.api as sm
+        >>> data = sm.datasets.statecrime.load_pandas().data
+        >>> results = gareg.effect("murder ~ single + urban", data, ["poverty", "hs_grad"])
+        >>> int(results.wald_test("poverty = 0, hs_grad = 0").df_num)
+        2
         """
         from statsmodels.stats.contrast import ContrastResults
 
@@ -222,6 +249,14 @@ class EffectResults(TabulatedEffects):
         """The effects with their tests and intervals, and the chosen controls.
 
         The options are those of `Results.summary`; `max_rows` limits the list of controls.
+
+        Examples
+        --------
+        >>> import gareg, statsmodels.api as sm
+        >>> data = sm.datasets.statecrime.load_pandas().data
+        >>> results = gareg.effect("murder ~ single + urban", data, ["poverty", "hs_grad"])
+        >>> "double selection" in str(results.summary(level=0.9))
+        True
         """
         from gareg.report.summary import Summary
 
@@ -272,10 +307,10 @@ class EffectResults(TabulatedEffects):
                 [(se, se)] if math.isnan(se) else weak_sets.accepted(each, alpha)
                 for each, se in pairs
             ]
-        critical = inference.critical_values(alpha, estimate.df)
-        margins = errors * (
-            inference.joint_critical_values(alpha, estimate.cov, estimate.df) if joint else critical
-        )
+        if joint:
+            margins = errors * inference.joint_critical_values(alpha, estimate.cov, estimate.df)
+        else:
+            margins = errors * inference.critical_values(alpha, estimate.df)
         return [
             [ends] for ends in zip(estimate.coefs - margins, estimate.coefs + margins, strict=True)
         ]

@@ -49,7 +49,7 @@ class Identification:
 
 @dataclass(frozen=True)
 class CrossFitting:
-    """What a cross-fitted estimate rests on, in the first draw of the folds.
+    """What a cross-fitted estimate rests on, in the last draw of the folds.
 
     Attributes
     ----------
