@@ -36,10 +36,6 @@ def absorbed_columns(absorb: Any) -> tuple[Hashable, ...]:
     return tuple(dict.fromkeys(names))
 
 
-def missing_rule(missing: object) -> str:
-    return lookup("missing", missing, {"drop": "drop", "raise": "raise"})
-
-
 def given_grid(lam: Any, penalty: Penalty) -> Floats | None:
     """The user's grid, strongest penalty first."""
     if lam is None:
@@ -57,11 +53,9 @@ def sources(weights: Any, cluster: Any, time: Any, panel: Any, two_ways: bool = 
     """Where the rows' keys come from. With `two_ways`, `cluster` may name two columns."""
     check_names(time=time, panel=panel)
     crossed = None
-    if (
-        isinstance(cluster, list | tuple)
-        and 0 < len(cluster) <= 3
-        and all(isinstance(c, str) for c in cluster)
-    ):
+    # A longer list holds each row's label.
+    short = isinstance(cluster, list | tuple) and 0 < len(cluster) <= 3
+    if short and all(isinstance(name, str) for name in cluster):
         if len(cluster) > 1 + two_ways:
             most = "two columns" if two_ways else "one column here; gareg.effect takes two"
             raise GaregError(f"cluster takes at most {most}, not {list(cluster)}.")
@@ -77,7 +71,7 @@ def request(
         namespace=namespace,
         sources=keys,
         absorb=absorbed_columns(absorb),
-        missing=missing_rule(missing),
+        missing=lookup("missing", missing, {"drop": "drop", "raise": "raise"}),
         linear=family.linear,
         binary=family.binary,
         counts=family.counts,

@@ -16,6 +16,7 @@ from gareg.formula.syntax import MAX_COLUMNS, Term, identity, term_name
 from gareg.formula.tree import Expression
 from gareg.formula.values import plain, quote
 from gareg.support.arrays import Floats, Ints
+from gareg.support.text import counted
 
 MAX_BYTES = 8 * 2**30
 MAX_CONTRAST_LEVELS = 1000
@@ -139,7 +140,7 @@ def check_size(p: int, n: int, widest: Callable[[], tuple[int, str]]) -> None:
         raise GaregError(
             f"The design is too large: {p:,} columns on {n:,} rows need {size / 2**30:,.1f} GiB, "
             f"and the limits are {MAX_COLUMNS:,} columns and {MAX_BYTES // 2**30} GiB. The widest "
-            f"term is {name!r:.80}, with {width:,} column{'s' * (width > 1)}. Use fewer "
+            f"term is {name!r:.80}, with {counted(width, 'columns')}. Use fewer "
             "interactions or levels, or pass a factor with many levels as absorb=."
         )
 

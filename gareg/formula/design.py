@@ -22,10 +22,11 @@ from gareg.formula.role_columns import ColumnRoles
 from gareg.formula.saving import Specification, from_json, to_json
 from gareg.formula.shifts import Reach, Shift, reach, table_of
 from gareg.formula.structure import is_power
-from gareg.formula.syntax import Parser, identity
+from gareg.formula.syntax import Parser, Term, identity, term_name
 from gareg.formula.tree import Expression, origin, spelt
-from gareg.formula.values import Coded, check_text, count_rows, numeric, quote
+from gareg.formula.values import Coded, check_text, numeric, quote
 from gareg.support.arrays import Ints, Mask
+from gareg.support.text import counted
 from gareg.support.threads import lazy
 
 
@@ -87,9 +88,6 @@ class Encoding(Reach):
         multiplied = tuple(key for key in parts if key not in recipe.factors)
         expressions = [factor.expression for factor in recipe.factors.values()]
         inside = [name for expression in expressions for name in expression.tree.required()]
-        required = layout.plain
-        if multiplied or inside:
-            required = tuple(dict.fromkeys([*required, *multiplied, *inside]))
         return cls(
             recipe.text,
             recipe.response.name,
@@ -103,7 +101,7 @@ class Encoding(Reach):
             recipe,
             layout,
             multiplied,
-            required,
+            tuple(dict.fromkeys([*layout.plain, *multiplied, *inside])),
             **reach(recipe.response, expressions, recipe.terms, recipe.names),
         )
 
@@ -174,11 +172,9 @@ class Encoding(Reach):
     def readers(self) -> dict[str, list[int]]:
         """For each column of the data, the columns of the design that read it."""
         found: dict[str, list[int]] = defaultdict(list)
-        for key, place in zip(self._layout.plain, self._layout.places.tolist(), strict=True):
-            found[origin(key)[0]].append(place)
-        for block in self._layout.blocks:
-            for name in {origin(name)[0] for key in block.term for name in self._read_by(key)}:
-                found[name].extend(range(block.start, block.stop))
+        for term, columns in self._spans():
+            for name in {origin(name)[0] for key in term for name in self._read_by(key)}:
+                found[name].extend(columns)
         return found
 
     @property
@@ -195,8 +191,14 @@ class Encoding(Reach):
     def _offset_keys(self) -> list[str]:
         return [key for key, factor in self._recipe.factors.items() if factor.expression.offset]
 
+    def _spans(self) -> list[tuple[Term, range]]:
+        """Each term, with its columns."""
+        recipe = self._recipe
+        return [(term, self.terms[term_name(term, recipe.names)]) for term in recipe.terms]
+
     def _read_by(self, key: str) -> Sequence[str]:
-        return self._recipe.factor(key).expression.tree.columns()
+        factors = self._recipe.factors
+        return factors[key].expression.tree.columns() if key in factors else [key]
 
     def find(self, text: str) -> Ints:
         """The positions in `columns` of a term as it would be typed, or of one column."""
@@ -206,11 +208,7 @@ class Encoding(Reach):
             return np.array(self.terms[text], dtype=np.intp)
         if text in self.columns:
             return np.array([self.columns.index(text)])
-        spans: dict[Any, list[int]] = {}
-        for key, place in zip(self._layout.plain, self._layout.places.tolist(), strict=True):
-            spans[key] = [place]
-        for block in self._layout.blocks:
-            spans.setdefault(identity(block.term), []).extend(range(block.start, block.stop))
+        spans = {identity(term): columns for term, columns in self._spans()}
         try:
             wanted = self._parser().read(text).terms
         except GaregError:
@@ -349,10 +347,9 @@ def _check_products(layout: Columns, values: Mapping[str, Any], names: Mapping[s
     for block in layout.blocks:
         keys = [key for key, coding, _ in block.parts if coding is None]
         if len(keys) > 1 and math.prod(max(largest(key), 1.0) for key in keys) == math.inf:
-            term = ":".join(names.get(key, key) for key in block.term)
             raise GaregError(
-                f"The term {term!r:.80} multiplies numbers too large for double precision. "
-                "Express its columns in larger units."
+                f"The term {term_name(block.term, names)!r:.80} multiplies numbers too large for "
+                "double precision. Express its columns in larger units."
             )
 
 
@@ -375,7 +372,7 @@ def _evaluate(factor: Factor, rows: CompleteRows, evaluator: Evaluator) -> Any:
     codes = value.among(factor.levels)
     if codes.min() < 0:
         raise GaregError(
-            f"{name!r} has unseen levels in {count_rows((codes < 0).sum())}: "
+            f"{name!r} has unseen levels in {counted((codes < 0).sum(), 'rows')}: "
             f"{quote(value[codes < 0].levels)}. Its levels are {quote(factor.levels)}. Leave those "
             "rows out, or recode them to a known level."
         )

@@ -15,8 +15,9 @@ from gareg.formula.frames import ColumnRun, FrameColumns
 from gareg.formula.syntax import MAX_COLUMNS
 from gareg.formula.transforms import TRANSFORMS, State
 from gareg.formula.tree import Expression, Node, origin, spelt
-from gareg.formula.values import Coded, coded, count_rows, gaps, numeric, take
+from gareg.formula.values import Coded, coded, gaps, numeric, take
 from gareg.support.arrays import Floats, Ints, Mask
+from gareg.support.text import counted
 
 
 def _subject(node: Node) -> str:
@@ -36,9 +37,9 @@ def check_defined(value: Any, name: str) -> None:
 def _refuse_undefined(count: int, name: str) -> None:
     if count:
         raise GaregError(
-            f"The term {name!r:.80} is infinite or undefined in {count_rows(count)}, as after a "
-            "log of zero or of a negative number, or a division by zero. Leave those rows out of "
-            "the data, or use a function that is defined there, such as log1p or arcsinh."
+            f"The term {name!r:.80} is infinite or undefined in {counted(count, 'rows')}, as "
+            "after a log of zero or of a negative number, or a division by zero. Leave those rows "
+            "out of the data, or use a function that is defined there, such as log1p or arcsinh."
         )
 
 
@@ -136,7 +137,7 @@ class Evaluator:
             low, high = state["breaks"][0], state["breaks"][-1]
             if beyond := int(np.count_nonzero((x < low) | (x > high))):
                 warn(
-                    f"{node.text} is extrapolated in {count_rows(beyond)} outside its range, "
+                    f"{node.text} is extrapolated in {counted(beyond, 'rows')} outside its range, "
                     f"{low:g} to {high:g}, where a polynomial can swing widely. ns() extends as "
                     "a straight line."
                 )
@@ -247,8 +248,8 @@ class CompleteRows:
                 count := int(np.count_nonzero(np.isinf(value) & self.complete))
             ):
                 raise GaregError(
-                    f"Column {spelt(name)!r} is infinite in {count_rows(count)}. To drop those "
-                    "rows, make them gaps with data.replace([np.inf, -np.inf], np.nan)."
+                    f"Column {spelt(name)!r} is infinite in {counted(count, 'rows')}. To drop "
+                    "those rows, make them gaps with data.replace([np.inf, -np.inf], np.nan)."
                 )
 
     def kept(self, value: Any) -> Any:

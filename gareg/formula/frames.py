@@ -138,10 +138,9 @@ class Headers:
         self.labels += levels
         self.names += map(str, levels)
         self.position = dict(zip(self.names, range(len(self.names)), strict=True))
-        counts: Mapping[str, int] = (
-            Counter(self.names) if len(self.position) < len(self.names) else {}
-        )
-        self._repeated = {name for name, count in counts.items() if count > 1}
+        self._repeated: set[str] = set()
+        if len(self.position) < len(self.names):
+            self._repeated = {name for name, count in Counter(self.names).items() if count > 1}
 
     def locate(self, names: Sequence[str], context: str = "") -> list[int]:
         """The positions of columns that must each appear exactly once."""

@@ -29,10 +29,9 @@ from gareg.formula.transforms import TRANSFORMS, State
 from gareg.formula.tree import Expression, Node, origin
 from gareg.formula.values import Coded, coded, date_error, quote, take
 from gareg.support.arrays import Mask
-from gareg.support.checks import lookup
+from gareg.support.text import listing
 
 RowPicker = Callable[[pd.DataFrame], Mask]
-_MISSING = {"drop": False, "raise": True}
 
 
 @dataclass(frozen=True, eq=False)
@@ -142,8 +141,7 @@ def _describe(expression: Expression, value: Any, n: int) -> Seen:
 
 
 def _by_column(gaps: Counter[str]) -> str:
-    counts = ", ".join(f"{name!r}: {count:,}" for name, count in gaps.most_common(10))
-    return counts + (f" and {len(gaps) - 10:,} more columns" if len(gaps) > 10 else "")
+    return listing((f"{name!r}: {count:,}" for name, count in gaps.most_common()), 10)
 
 
 def _warn_of_gaps(surveys: Sequence[_Survey], others: Mapping[str, int], excluded: int) -> None:
@@ -159,9 +157,9 @@ def _warn_of_gaps(surveys: Sequence[_Survey], others: Mapping[str, int], exclude
         )
 
 
-def _check_gaps(surveys: Sequence[_Survey], strict: bool) -> None:
+def _check_gaps(surveys: Sequence[_Survey], missing: str) -> None:
     n, lost = sum(s.n for s in surveys), sum(s.lost for s in surveys)
-    if n and not (strict and lost):
+    if n and not (missing == "raise" and lost):
         return
     gaps = sum((Counter(survey.gaps) for survey in surveys), Counter[str]())
     offered = sum(survey.offered for survey in surveys)
@@ -191,7 +189,7 @@ class _Learner:
     def __init__(
         self, formula: Formula, scan: Callable[[_Task], Sequence[_Survey]], missing: str
     ) -> None:
-        self.formula, self.scan, self.strict = formula, scan, lookup("missing", missing, _MISSING)
+        self.formula, self.scan, self.missing = formula, scan, missing
         trees = [formula.response.tree, *(e.tree for e in formula.expressions.values())]
         # A transform has one state at all its lags, which is learned at the nearest.
         nodes = sorted(chain(*map(Node.transforms, trees)), key=lambda node: -abs(node.periods))
@@ -216,7 +214,7 @@ class _Learner:
         atoms = {signature(a): a for _, a in self.unaveraged if self._ready(a.transforms())}
         task = _Task(self.formula, dict(self.states), factors, nodes, atoms, not self.first)
         surveys = self.scan(task)
-        _check_gaps(surveys, self.strict)
+        _check_gaps(surveys, self.missing)
         self.first = self.first or surveys
         surveys = [survey for survey in surveys if survey.n]
         for key in dict.fromkeys(key for survey in surveys for key in survey.seen):
@@ -318,9 +316,8 @@ def complete_rows(
     >>> complete_rows(parse("y ~ x", frame.columns, namespace={}), frame)
     array([ True, False,  True])
     """
-    strict = lookup("missing", missing, _MISSING)
     found = CompleteRows(table_of(frame, formula, shift), formula.required, rows)
-    _check_gaps([_Survey(found.n, found.offered, found.lost, found.gaps)], strict)
+    _check_gaps([_Survey(found.n, found.offered, found.lost, found.gaps)], missing)
     return found.complete
 
 

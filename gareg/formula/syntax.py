@@ -255,7 +255,7 @@ class Parser:
 
     def _check(self, count: int, start: int, terms: Terms) -> None:
         if count > MAX_COLUMNS:
-            widest = ":".join(self.names.get(key, key) for key in max(terms.values(), key=len))
+            widest = term_name(max(terms.values(), key=len), self.names)
             raise GaregError(
                 f"The design is too large: {self._since(start)!r:.80} expands to {count:,} terms, "
                 f"and the limit is {MAX_COLUMNS:,} columns. The widest term is {widest!r:.80}. "

@@ -19,6 +19,7 @@ from pandas.io.stata import StataMissingValue
 
 from gareg.errors import GaregError
 from gareg.support.arrays import Floats, Ints, Mask
+from gareg.support.text import listing
 
 _DATES = (datetime.date, datetime.time, datetime.timedelta, pd.Period)
 _UNIT = r"(?:[$€£¥₹%]|[A-Z]{3}\s|\s[A-Za-z]{1,3}$)?"
@@ -74,14 +75,7 @@ class Coded:
 
 def quote(items: Iterable[Any], most: int = 5) -> str:
     """The first few items, for a message."""
-    shown = list(items)
-    more = f" and {len(shown) - most:,} more" if len(shown) > most else ""
-    return ", ".join(f"{item!r:.60}" for item in shown[:most]) + more
-
-
-def count_rows(count: int) -> str:
-    """A number of rows, for a message."""
-    return "1 row" if count == 1 else f"{count:,} rows"
+    return listing((f"{item!r:.60}" for item in items), most)
 
 
 def plain(cell: Any) -> Any:

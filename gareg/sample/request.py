@@ -65,7 +65,7 @@ class Settled:
 def settle(request: Request, columns: Sequence[Any], index: pd.Index) -> Settled:
     """Read the request against these columns and this index."""
     levels = [name for name in index.names if name is not None]
-    piped = fm.split_absorbed(request.formula)[1] if isinstance(request.formula, str) else None
+    piped = fm.split_absorbed(request.formula)[1]
     entries = request.absorb if piped is None else (*request.absorb, piped)
     sets = [each for entry in entries for each in fm.absorbed_sets(entry, [*columns, *levels])]
     if sets and request.no_effects:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ import pandas as pd
 from gareg import formula as fm
 from gareg.errors import GaregError
 from gareg.support.arrays import Floats, Ints, Mask
+from gareg.support.text import counted
 
 
 def is_name(argument: object) -> bool:
@@ -101,9 +103,7 @@ class Grouping:
         if seen.all():
             return Grouping(self.name, codes, self.levels)
         levels = self.levels
-        kept = (
-            levels[seen] if isinstance(levels, pd.Index) else [levels[i] for i in seen.nonzero()[0]]
-        )
+        kept = levels[seen] if isinstance(levels, pd.Index) else list(compress(levels, seen))
         return Grouping(self.name, (np.cumsum(seen) - 1)[codes], kept)
 
     def nested_in(self, outer: Ints) -> bool:
@@ -135,8 +135,8 @@ class Units:
 
     def __str__(self) -> str:
         if self.cluster is None:
-            return f"{self.count:,} complete row{'s' * (self.count != 1)}"
-        return f"{self.count:,} cluster{'s' * (self.count != 1)} in {self.cluster!r}"
+            return counted(self.count, "complete rows")
+        return f"{counted(self.count, 'clusters')} in {self.cluster!r}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -191,7 +191,7 @@ class FrameKeys:
     def read(frame: pd.DataFrame, sources: Sources) -> FrameKeys:
         given = {"cluster": sources.cluster, "crossed": sources.crossed}
         given |= {"panel": sources.panel, "by": sources.by}
-        given |= {"cv" + f" {i or ''}".rstrip(): labels for i, labels in enumerate(sources.folds)}
+        given |= {f"cv {i}" if i else "cv": labels for i, labels in enumerate(sources.folds)}
         groupings = {
             role: Grouping.of(frame, source, role.replace("crossed", "cluster"))
             for role, source in given.items()
