@@ -70,6 +70,8 @@ class Scored:
         stretch = np.zeros(len(y))
         if fitted is not None:
             groups = keys.clusters if within else None
+            # The last fit of a series may be quite unlike those that made the forecasts.
+            fitted = np.where(scored, y - residuals, np.nan) if layout.ordered else fitted
             factor = np.clip(_OVERSHOOT * _shrinkage(y, fitted, weights, groups), 0, _MOST_STRETCH)
             stretch = factor * _centred(y - residuals, groups)
         return Scored(

@@ -10,6 +10,7 @@ from scipy import stats
 
 import gareg
 from gareg import GaregError, Rolling
+from gareg.generalization import serial
 
 TEST = ["ege_diff", "ege_diff_se", "pvalue"]
 
@@ -71,6 +72,14 @@ def test_the_size_holds_for_shrunk_fits(simulate):
     size, plain = np.mean(np.array(found) < 0.05, axis=0)
     assert size <= 0.08
     assert plain > 0.2
+
+
+def test_forecasts_are_not_judged_by_the_last_fit(macro):
+    cv = Rolling(start="1980Q1")
+    a, b = (gareg.fit(f"lead(infl, 4) ~ {x}", macro, cv=cv) for x in ("lag(., 0:3)", "infl"))
+    d = gaps(a, b).to_numpy()
+    plain = serial.mean_se(d, np.ones(len(d)), 4)[0]
+    assert plain <= paired(a, b)["ege_diff_se"] * (1 + 1e-9) < 1.5 * plain
 
 
 def test_a_better_model_is_found(wage_fit, wages):
