@@ -7,11 +7,28 @@ from itertools import takewhile
 
 
 class GaregError(ValueError):
-    """Input that gareg cannot use. The message names the cause and a remedy."""
+    """Input that gareg cannot use. The message names the cause and a remedy.
+
+    Examples
+    --------
+    >>> import gareg
+    >>> try:
+    ...     gareg.Quantile(1.5)
+    ... except gareg.GaregError as error:
+    ...     print("tau" in str(error))
+    True
+    """
 
 
 class GaregWarning(UserWarning):
-    """A result that stands, but that the user should look at."""
+    """A result that stands, but that the user should look at.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> with warnings.catch_warnings():
+    ...     warnings.simplefilter("error", GaregWarning)  # Fits in this block stop at a warning.
+    """
 
 
 def warn(message: str) -> None:

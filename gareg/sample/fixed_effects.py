@@ -178,6 +178,20 @@ def determined(slack: Floats) -> Mask:
     return np.all(np.abs(slack) < _UNDETERMINED, axis=0)
 
 
+def _swept(codes: list[Ints], weights: Floats, slack: Floats) -> Dummies:
+    dummies = Dummies(codes, [int(each.max()) + 1 for each in codes], weights)
+    dummies.sweep(slack)
+    return dummies
+
+
+def _subgroups(codes: Ints, slack: Floats) -> Ints:
+    """Split the groups by slack, so that a few undetermined rows do not cost the others a score."""
+    order, split = np.lexsort((slack, codes)), np.zeros(len(codes), np.intp)
+    differs = (np.diff(codes[order]) != 0) | (np.diff(slack[order]) > _UNDETERMINED)
+    split[order[1:]] = differs.cumsum()
+    return split
+
+
 class HeldGroups:
     """How the effects of some training rows carry over to other rows.
 
@@ -208,8 +222,10 @@ class HeldGroups:
                 for i, c in enumerate(held.codes)
                 if kind >> i & 1
             ]
-            dummies = Dummies(codes, [int(c.max()) + 1 for c in codes], held.weights * rows)
-            dummies.sweep(slack)
+            dummies = _swept(codes, held.weights * rows, slack)
+            if len(codes) == 1 and not determined(slack)[rows].all():
+                codes = [_subgroups(codes[0], slack[0] * rows)]
+                dummies = _swept(codes, dummies.weights, slack)
             for each in codes:
                 scored &= ~rows | (np.bincount(each)[each] > 1)
             self.lacking.append(dummies)

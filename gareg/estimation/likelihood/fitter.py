@@ -117,6 +117,7 @@ class LikelihoodFitter(Fitter):
             route,
             lams=fine,
             cold=fine[0] < 0.7 * top,
+            careful=not penalty.convex and bool(self._baseline_fits(self._starts).stagewise),
             stepwise=stepwise,
             floor=floor,
             traced=read if penalty.dense else (),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -14,12 +15,14 @@ from gareg.estimation.likelihood.objective import Objective
 from gareg.estimation.likelihood.sets import SetsToFit
 from gareg.estimation.likelihood.slabs import Slabs
 from gareg.penalties.base import Path, Penalty
+from gareg.penalties.continuation import take
 from gareg.penalties.ridge import spectrum
 from gareg.penalties.warm import TrainingSets, WarmStart, Weighted
 from gareg.support.arrays import Floats, Ints
 from gareg.support.threads import each
 
 _MOST_LANES = 12
+_HESSIAN_CELLS = 2**25
 _STRANDS = 12  # The grid is cut into at most this many runs, which advance in the same passes.
 
 
@@ -33,6 +36,8 @@ class Route:
         Makes the penalty's solver for lanes that hold these sets.
     cold : bool
         Whether the first λ may lie far from the starting points.
+    careful : bool
+        Whether every point needs damped Newton steps, as where no optimum may exist.
     stepwise : bool
         Whether each point must start from the one before, as where optima are local.
     floor : float
@@ -44,6 +49,7 @@ class Route:
     solver: Callable[[Ints], WarmStart]
     lams: Floats
     cold: bool = False
+    careful: bool = False
     stepwise: bool = False
     floor: float = 0.0
     traced: Sequence[int] = ()
@@ -74,7 +80,7 @@ def penalized_route(sets: SetsToFit, own: Sequence[Penalty], lams: Floats) -> Ro
 def follow(sets: SetsToFit, which: Sequence[int], route: Route, starts: Floats) -> list[Trail]:
     """The trail of each set in `which`, from its row of `starts`."""
     slabs, live = sets.slabs, [i for i in which if not sets.is_degenerate(sets.blocks[i])]
-    count = -(-len(live) // _MOST_LANES)
+    count = math.ceil(len(live) / _MOST_LANES)
     if slabs.sample.part is None:
         count = min(count, 1)
     elif not slabs.threaded and slabs.n * slabs.width > 100_000:
@@ -88,7 +94,7 @@ def follow(sets: SetsToFit, which: Sequence[int], route: Route, starts: Floats) 
 
 
 def _standing(theta: Floats, points: int) -> Trail:
-    return Trail(Path.of(np.tile(theta, (points, 1))), theta, 0.0 * theta, 0.0 * theta)
+    return Trail(Path.of(np.tile(theta, (points, 1))), theta, *np.zeros((2, len(theta))))
 
 
 def lanes_of(sets: SetsToFit, which: Ints, leads: Ints | None = None) -> Lanes:
@@ -98,82 +104,73 @@ def lanes_of(sets: SetsToFit, which: Ints, leads: Ints | None = None) -> Lanes:
     return Lanes(sets.scales[which], sets.free, which == 0, leads, precision)
 
 
+def _strands(sets: SetsToFit, route: Route, lanes: int) -> Ints:
+    """The grid's places, cut into runs that advance in the same passes: one run to a row."""
+    slabs, points, count = sets.slabs, len(route.lams), 1
+    if sets.family.smooth and not (route.stepwise or route.floor):
+        most = _STRANDS if slabs.sample.part is None else min(600 // slabs.width, _STRANDS // 2)
+        count = max(min(most, points // 3, _HESSIAN_CELLS // (lanes * slabs.width**2)), 1)
+    length = math.ceil(points / count)
+    return np.minimum(np.arange(count * length), points - 1).reshape(count, length)
+
+
+def _share_curvature(sets: SetsToFit) -> bool:
+    """Whether the sets' fits are so alike, or passes so dear, that one's curvature serves all."""
+    slabs = sets.slabs
+    is_long = slabs.n >= 8 * slabs.width and slabs.n * slabs.width > 10_000
+    return sets.family.smooth and (is_long or slabs.sample.part is None)
+
+
 def _follow_group(
     sets: SetsToFit, route: Route, starts: Floats, rough: Slabs, group: Ints
 ) -> list[Trail]:
-    slabs, points = sets.slabs, len(route.lams)
-    strands = 1
-    if sets.family.smooth and not (route.stepwise or route.floor):
-        most = _STRANDS if slabs.sample.part is None else min(600 // slabs.width, _STRANDS // 2)
-        strands = max(min(most, points // 3, 2**25 // (len(group) * slabs.width**2)), 1)
-    length = -(-points // strands)
-    places = np.minimum(np.arange(strands * length), points - 1).reshape(strands, length)
-    which, first = np.tile(group, strands), np.arange(strands) * len(group)
-    long_enough = slabs.n >= 8 * slabs.width and slabs.n * slabs.width > 10_000
-    shared = sets.family.smooth and len(group) > 1 and (long_enough or slabs.sample.part is None)
+    """Each set of `group` has a lane in every strand, and the first set leads its strand."""
+    size, strands = len(group), _strands(sets, route, len(group))
+    which, leads = np.tile(group, len(strands)), None
     theta = starts[which]
-    if shared and (route.cold or strands > 1):
-        theta = _from_leads(sets, rough, which[first], route, theta[first], places[:, 0], which)
-    lanes = lanes_of(sets, which, first.repeat(len(group)) if shared else None)
+    if size > 1 and _share_curvature(sets):
+        leads = np.arange(len(which)) // size * size
+        if route.cold or len(strands) > 1:
+            coefs = _led_to(sets, rough, group[0], route, starts[group[0]], strands[:, :1])
+            scales = sets.scales[which]
+            theta = coefs.repeat(size, axis=0) / np.where(scales > 0.0, scales, np.inf)
+        route = replace(route, cold=False)
     objective = sets.objective([sets.blocks[i] for i in which])
     objective.rough = rough
-    paths, follower = walk(
-        objective, lanes, route, which, theta, places.repeat(len(group), axis=0), not shared
-    )
-    trails = []
-    for lane in range(len(group)):
-        path = Path.join(paths[lane :: len(group)])
-        path = replace(
-            path, coefs=path.coefs[:points], df=path.df[:points], converged=follower.converged
-        )
-        last = lane - len(group)
+    lanes = lanes_of(sets, which, leads)
+    paths, follower = walk(objective, lanes, route, which, theta, strands.repeat(size, axis=0))
+    trails, points = [], np.arange(min(len(route.lams), len(strands) * len(paths[0].df)))
+    for lane in range(size):
+        path = replace(take(Path.join(paths[lane::size]), points), converged=follower.converged)
+        last = lane - size
         trails.append(
             Trail(path, follower.theta[last], follower.pulls[last], follower.last_steps[last])
         )
     return trails
 
 
-def _from_leads(
-    sets: SetsToFit,
-    rough: Slabs,
-    leads: Ints,
-    route: Route,
-    theta: Floats,
-    places: Ints,
-    which: Ints,
+def _led_to(
+    sets: SetsToFit, rough: Slabs, lead: int, route: Route, start: Floats, places: Ints
 ) -> Floats:
-    """Starting points for all lanes, from Newton steps on the first lane of each strand."""
-    objective, lanes = sets.objective([sets.blocks[i] for i in leads], rough), lanes_of(sets, leads)
-    lanes = replace(lanes, exact=lanes.exact & False, precision=3e-2)
-    found = walk(
-        objective, lanes, replace(route, cold=True, traced=()), leads, theta, places[:, None], True
-    )[1]
-    coefs, scales = (
-        (found.theta * lanes.scales).repeat(len(which) // len(leads), axis=0),
-        sets.scales[which],
-    )
-    return coefs / np.where(scales > 0.0, scales, np.inf)
+    """One set's rough solutions at some places of the grid, on the slabs' columns."""
+    which = np.full(len(places), lead)
+    objective = sets.objective([sets.blocks[lead]] * len(places), rough)
+    lanes = replace(lanes_of(sets, which), exact=np.zeros(len(places), bool), precision=3e-2)
+    route, theta = replace(route, cold=True, traced=()), np.tile(start, (len(places), 1))
+    return walk(objective, lanes, route, which, theta, places)[1].theta * lanes.scales
 
 
 def walk(
-    objective: Objective,
-    lanes: Lanes,
-    route: Route,
-    which: Ints,
-    theta: Floats,
-    places: Ints,
-    alone: bool,
+    objective: Objective, lanes: Lanes, route: Route, which: Ints, theta: Floats, places: Ints
 ) -> tuple[list[Path], Follower]:
-    """Each lane's solutions at its row of grid `places`. If `alone`, no lead has started them."""
-    solver = route.solver(which)
-    smooth, rows, traces = objective.family.smooth, [], []
+    """Each lane's solutions at its row of grid `places`."""
+    solver, smooth = route.solver(which), objective.family.smooth
     follower = (Follower if smooth else InteriorFollower)(objective, solver, lanes, theta)
-    traced, null = np.flatnonzero(np.isin(which, route.traced)), None
+    traced, null, rows, traces = np.flatnonzero(np.isin(which, route.traced)), None, [], []
     for step, at in enumerate(places.T):
         if solver.move_to(at) or not step:
-            follower.advance(
-                route.lams[at], careful=not smooth or (alone and route.cold and not step)
-            )
+            careful = route.careful or not smooth or (route.cold and not step)
+            follower.advance(route.lams[at], careful=careful)
         columns = np.flatnonzero(follower.theta.any(axis=0))
         rows.append((columns, follower.theta[:, columns]))
         traces.append(follower.traces(traced, route.lams[at]) if len(traced) else ())
@@ -216,12 +213,9 @@ def follow_rotated(sets: SetsToFit, index: int, route: Route, start: Floats) -> 
     )
     route = replace(route, solver=lambda _: Weighted(np.zeros((1, width - 1)), ridge=1.0))
     objective = sets.objective([sets.blocks[index]], sets.slabs.holding(kept))
-    theta, places = (
-        np.append(np.zeros(len(basis)), start[others])[None],
-        np.arange(len(route.lams))[None],
-    )
-    (path,), follower = walk(objective, lanes, route, which, theta, places, True)
+    theta, places = np.append(np.zeros(len(basis)), start[others]), np.arange(len(route.lams))
+    (path,), follower = walk(objective, lanes, route, which, theta[None], places[None])
     rotated, coefs = np.zeros((len(path.df), width)), np.zeros((len(path.df), sets.p + 1))
     rotated[:, path.columns] = path.coefs
     coefs[:, :-1], coefs[:, others] = rotated[:, : len(basis)] @ basis, rotated[:, len(basis) :]
-    return Trail(Path.of(coefs, path.df, follower.converged), coefs[-1], 0.0 * start, 0.0 * start)
+    return Trail(Path.of(coefs, path.df, follower.converged), coefs[-1], *np.zeros((2, len(start))))

@@ -25,6 +25,8 @@ from gareg.sample.stores import Store
 from gareg.support.arrays import Floats, Ints
 from gareg.support.threads import each
 
+_KEPT_COLUMNS = 100
+
 
 @dataclass(frozen=True)
 class Survey:
@@ -82,13 +84,12 @@ class SetsToFit:
         self.anchor = self.blocks.index(layout.anchor)
         self.free = np.append(keep, self.p) if has_intercept(sample) else keep
         self.final = final_problem(store, math.sqrt(self.variance), keep)
+        self._plain = {0: self.final}
         scalings = list(
             each(lambda i: self.plain(i)[1], range(len(self.blocks)), threads=store.threaded)
         )
-        self.scalings, self.scales = (
-            scalings,
-            np.array([self._scales(each_set) for each_set in scalings]),
-        )
+        self.scalings = scalings
+        self.scales = np.array([self._scales(each_set) for each_set in scalings])
         self.shift = self._shift(scalings[self.anchor])
         self.slabs = Slabs(sample, layout, self.shift, self.index_scale, whole=not family.smooth)
 
@@ -110,12 +111,14 @@ class SetsToFit:
 
     def plain(self, index: int) -> tuple[Problem, Scaling]:
         """A set's columns as least squares would standardize them."""
-        if index == 0:
-            return self.final
+        if index in self._plain:
+            return self._plain[index]
         sample, train = self.store.sample, self.store.train(self.blocks[index])
-        return standardize(
+        found = standardize(
             train, math.sqrt(self.variance), sample.design.intercept, self.keep, sample.rounding
         )
+        # Sweeping out effects is dear, so small results are kept.
+        return self._plain.setdefault(index, found) if self.p <= _KEPT_COLUMNS else found
 
     def aliased(self, index: int) -> Ints:
         return aliased_columns(*self.plain(index), self.keep)
