@@ -7,7 +7,7 @@ import numpy as np
 from gareg.errors import GaregError
 from gareg.formula import Encoding
 from gareg.penalties.base import Setting
-from gareg.sample.moments import Moments, Wide
+from gareg.sample.moments import Moments
 from gareg.sample.problem import Problem, Scaling, is_constant, standardize
 from gareg.sample.stores import Store
 from gareg.support.arrays import Ints
@@ -50,7 +50,7 @@ def final_problem(store: Store, y_scale: float, keep: Ints) -> tuple[Problem, Sc
     """The reported model's problem, unless its columns make it meaningless."""
     train, design = store.train(store.layout.final), store.sample.design
     problem, scaling = standardize(train, y_scale, design.intercept, keep, store.sample.rounding)
-    level = np.abs(train.rows.z[0] if isinstance(train, Wide) else train.mean)[:-1]
+    level = np.abs(train.typical)[:-1]
     inverse = scaling.inverse[:-1]
     tiny = np.where(inverse == 0.0, (level > 0.0) & (level < 1.0 / _EXTREME), inverse > _EXTREME)
     if (bad := tiny | ~np.isfinite(problem.diagonal)).any():

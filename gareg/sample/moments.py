@@ -91,6 +91,11 @@ class Moments:
     def moments(self) -> Moments:
         return self
 
+    @property
+    def typical(self) -> Floats:
+        """A value for each column that is of its order of size."""
+        return self.mean
+
     def on_columns(self, columns: Ints) -> Moments:
         """The moments of some columns, the last of which is then the response."""
         cross = self.cross.take(columns, 0).take(columns, 1)
@@ -206,6 +211,10 @@ class Wide:
 
     rows: Rows
     spans: Sequence[slice]
+
+    @property
+    def typical(self) -> Floats:
+        return self.rows.z[0]
 
     def on_columns(self, columns: Ints) -> Wide:
         return Wide(self.rows.on_columns(columns), self.spans)

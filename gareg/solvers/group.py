@@ -106,6 +106,38 @@ def _length(starts: Ints, weights: Floats, state: Floats) -> tuple[float, int]:
 
 
 @lean_kernel
+def _slacks(
+    starts: Ints, weights: Floats, noise: float, b: Floats, g: Floats, slack: Floats
+) -> tuple[float, bool]:
+    """How far the active groups miss the conditions: the worst miss, and whether all are small."""
+    worst, settled = 0.0, True
+    for group in range(len(weights)):
+        norm = math.sqrt(_inner(b, b, starts, group))
+        if norm > 0.0:
+            for j in range(starts[group], starts[group + 1]):
+                slack[j] = g[j] - weights[group] * b[j] / norm
+                worst = max(worst, abs(slack[j]))
+                settled &= abs(slack[j]) <= _TOLERANCE * weights[group] + noise
+    return worst, settled
+
+
+@lean_kernel
+def _factor(
+    factor: Floats, active: Ints, factored: int, k: int, hessian: Floats, damping: float
+) -> float:
+    """Extend the factor to size k. Return the damping that this took, or one above 1 for none."""
+    while factored < k and damping <= 1.0:
+        extend(factor, active, factored, k, hessian, damping, k, 0.0)
+        first, factored = factored, k
+        for i in range(first, k):
+            if not factor[i, i] ** 2 > 0.5 * damping:  # Rounding outweighs the damping.
+                factored = 0
+        if factored == 0:
+            damping *= 100.0
+    return damping
+
+
+@lean_kernel
 def _settle(
     gram: Floats,
     starts: Ints,
@@ -122,16 +154,10 @@ def _settle(
     p, last, damping = len(b), math.inf, _DAMPING
     for _ in range(300 + 20 * p):
         allow_interrupt(k * p)
-        noise, worst, settled = _ROUNDING, 0.0, True
+        noise = _ROUNDING
         for i in range(k):
             noise += _ROUNDING * abs(b[active[i]])
-        for group in range(len(weights)):
-            norm = math.sqrt(_inner(b, b, starts, group))
-            if norm > 0.0:
-                for j in range(starts[group], starts[group + 1]):
-                    slack[j] = g[j] - weights[group] * b[j] / norm
-                    worst = max(worst, abs(slack[j]))
-                    settled &= abs(slack[j]) <= _TOLERANCE * weights[group] + noise
+        worst, settled = _slacks(starts, weights, noise, b, g, slack)
         grown = _admit(gram, starts, weights, 2.0 * worst + noise, hessian, active, k, b, g)
         if grown > k:
             k, last = grown, math.inf
@@ -144,16 +170,10 @@ def _settle(
             for group in range(len(weights)):
                 if _inner(b, b, starts, group) > 0.0:
                     _curve(hessian, gram, b, starts, group, weights[group])
-        while factored < k:
-            extend(factor, active, factored, k, hessian, damping, k, 0.0)
-            first, factored = factored, k
-            for i in range(first, k):
-                if not factor[i, i] ** 2 > 0.5 * damping:  # Rounding outweighs the damping.
-                    factored = 0
-            if factored == 0:
-                damping *= 100.0
-                if damping > 1.0:
-                    return k, 0, False
+        damping = _factor(factor, active, factored, k, hessian, damping)
+        if damping > 1.0:
+            return k, 0, False
+        factored = k
         for i in range(k):
             work[0, i] = slack[active[i]]
         solve(factor, k, work[0])

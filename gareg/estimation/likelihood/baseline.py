@@ -183,6 +183,6 @@ def constants(sets: SetsToFit, blocks: list[Blocks]) -> Floats:
         )
         route = _unpenalized(np.zeros((len(live), sets.p), bool))
         objective, places = sets.objective([blocks[i] for i in live]), np.zeros((len(live), 1), int)
-        _, follower = walk(objective, lanes, route, every, starts, places, True)
+        _, follower = walk(objective, lanes, route, every, starts, places)
         theta[live] = follower.theta
     return theta[:, -1]
