@@ -38,6 +38,8 @@ def selection(scaled):
         for name in designs.CONFOUNDERS:
             design = partial(designs.confounded, name=name, version=version)
             yield {"rows": version, "n × p, β": name, **side_by_side(design, scaled(RUNS))}
+    cells = side_by_side(designs.cancelling, scaled(RUNS))
+    yield {"rows": "independent", "n × p, β": "300 × 60, cancelling", **cells}
 
 
 def few_treated(scaled):

@@ -93,6 +93,15 @@ def confounded(rng, name, version="independent", cluster_size=5):
     return Case(data, {"cluster": np.arange(n) // size} if size > 1 else {})
 
 
+def cancelling(rng):
+    """A binary treatment, 60 AR(0.8) controls with alternating slopes, and t(3) errors."""
+    x = autoregress(normal(rng, 300, 60), 0.8, axis=1)
+    index = x @ (0.4 * (-0.9) ** np.arange(60))
+    d = index + rng.logistic(size=300) / 2.0 > 0.5
+    errors = rng.standard_t(3, 300) * np.exp(0.3 * x[:, 0])
+    return Case(frame(x, d=d, y=EFFECT * d + 2.0 * index + errors))
+
+
 def states(rng, count, treated, weighted=False, events=False):
     """Ten years of states with AR(0.5) errors; the first `treated` are so from the sixth year."""
     state, year = np.divmod(np.arange(count * 10), 10)

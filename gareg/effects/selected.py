@@ -23,6 +23,10 @@ from gareg.support.arrays import Floats, Ints
 from gareg.tuning.loadings import by_cluster
 from gareg.tuning.plugin import Plugin
 
+_WIDEST_GAP = 0.5
+"""Lassos miss confounders whose slopes cancel. Least squares on every candidate does not, so the
+estimate must stay within this many standard errors of it."""
+
 
 @dataclass(frozen=True)
 class Procedure:
@@ -53,9 +57,16 @@ def after_selection(
     if every is None or len(plan.instruments) or not len(every):
         return found
     parameters = _parameters(selector, cast, data.independent(every))
-    estimate = _estimate(
-        data, cast, least_squares(data, cast, every), procedure.covariance, parameters
-    )
+    equation = least_squares(data, cast, every)
+    estimate = _estimate(data, cast, equation, procedure.covariance, parameters)
+    gaps = np.abs(estimate.coefs - found.estimate.coefs)
+    errors = np.sqrt(np.abs(estimate.cov.diagonal()))
+    left_out = len(plan.controls) < len(every)
+    if left_out and selector.can_add(every) and np.any(gaps > _WIDEST_GAP * errors):
+        chosen = plan.chosen | dict.fromkeys(cast.treatments.tolist(), every)
+        found = solved(selector, cast, Plan(plan.method, equation, chosen), procedure.covariance)
+        note = "The controls that the lassos left out move the estimate, so all are used."
+        found = replace(found, notes=(note,))
     return replace(found, all_controls=estimate)
 
 

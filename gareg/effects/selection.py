@@ -91,6 +91,10 @@ class Selector:
             )
             self.costs[candidates] = np.clip(ratios, 1.0, self.data.problem.n / self.units)
 
+    def can_add(self, columns: Ints) -> bool:
+        """Whether all of these may be added."""
+        return self.adds and len(columns) <= _MOST_SHARE * self.data.free
+
     def additions(self, variables: Floats, candidates: Ints, chosen: Ints) -> list[Ints]:
         """For each variable, what a lightly penalized lasso picks, as far as the rows can bear it.
 

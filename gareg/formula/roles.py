@@ -127,7 +127,8 @@ def assign(
     known = {term_name(t, parser.names): {k: t} for k, t in terms.items()} if roles.keep else {}
     known["."] = {key: term for key, term in terms.items() if role.get(key, KEEP) == KEEP}
     reader = parser.copy()  # What keep mentions is not thereby part of the formula.
-    keep = Listing.read(reader, roles.keep, known)
+    entries = [entry for entry in roles.keep if entry != "." or known["."]]
+    keep = Listing.read(reader, entries, known)
     # keep='d*x' means the controls in that product.
     named = keep.whole | {key for key in keep.expanded() if role.get(key) != TREATMENT}
     listings = {TREATMENT: treatments, INSTRUMENT: instruments, KEEP: keep}

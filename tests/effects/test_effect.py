@@ -158,3 +158,27 @@ def test_the_dot_leaves_out_what_a_treatment_is_made_from():
 def test_unidentified_effects_are_refused(options, message):
     with pytest.raises(gareg.GaregError, match=message):
         gareg.effect("y ~ x1 + x2", panel().assign(one=1), **{"treatment": "x0", **options})
+
+
+def test_controls_that_the_lassos_miss_are_used_if_they_move_the_estimate():
+    """Two near twins confound by their difference alone, which no lasso step reveals."""
+    rng = np.random.default_rng(0)
+    data = linear(300, 30, rho=0.0, noise=0.3)
+    gap = rng.normal(size=300)
+    data = data.assign(twin=data.x9 + 0.02 * gap, d=0.25 * gap + rng.normal(size=300))
+    results = gareg.effect("y ~ .", data.assign(y=data.y + 0.3 * gap), "d")
+    assert results.params.item() == pytest.approx(results.record.all_controls.coefs.item())
+    assert len(results.selected) == 31
+    assert "all are used" in results.notes[0]
+
+
+def test_published_returns_to_schooling():
+    """Wooldridge's Introductory Econometrics prints 0.132 for Card's men, and 0.061 for Mroz's."""
+    regions = " + ".join(f"reg66{j}" for j in range(2, 10))
+    formula = f"lwage ~ exper + expersq + black + smsa + south + smsa66 + {regions}"
+    card = gareg.effect(formula, wooldridge.data("card"), "educ", instruments="nearc4", keep=".")
+    assert card.params.item() == pytest.approx(0.132, abs=5e-4)
+    kept = ["exper", "expersq", "motheduc", "fatheduc"]
+    data = wooldridge.data("mroz")
+    mroz = gareg.effect("lwage ~ exper + expersq", data, "educ", instruments=kept[2:], keep=kept)
+    assert mroz.params.item() == pytest.approx(0.061, abs=5e-4)

@@ -35,6 +35,10 @@ def test_moderate_confounders(designs, version):
     assert coverage(design, 10, **designs.CONVENTIONAL) < 0.5
 
 
+def test_confounders_whose_slopes_cancel(designs):
+    assert coverage(designs.cancelling) >= LEAST
+
+
 def test_three_treated_states(designs):
     assert coverage(lambda rng: designs.states(rng, 50, 3)) >= LEAST
 
