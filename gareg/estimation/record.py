@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -174,7 +173,7 @@ def _about(
         event=design.event,
         offsets=design.offsets,
         family=choices.family.key,
-        family_options=dataclasses.asdict(choices.family),  # type: ignore[call-overload]
+        family_options=dict(vars(choices.family)),
         penalty=reported.penalty.described(choices.family),
         scheme=tuned.layout.description,
         rule=notes.rule_name(choices),
