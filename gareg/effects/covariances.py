@@ -139,9 +139,9 @@ class Leverage(Covariance):
 
     @property
     def description(self) -> str:
-        return (
-            "clustered by period" if self.periods else f"{Stata(self.ways).description}, leverage"
-        )
+        if self.periods:
+            return "clustered by period"
+        return f"{Stata(self.ways).description}, leverage"
 
     def dependence(self, sample: Sample) -> tuple[Groups, int]:
         return (_by_period, self.ways[0]) if self.periods else super().dependence(sample)
@@ -201,10 +201,10 @@ def _leverage_sums(
     levers = _each(rows.levers, whiten)
     weights = rows.weights[:, None, None]
     codes = groups(rows.keys)
-    matched = rows.levers.shape[2] == bread.shape[2]
-    gammas = np.square(
-        weights * (_each(rows.levers, bread.transpose(0, 2, 1)) if matched else levers)
-    )
+    # How much each row's error moves each estimate; a lever that all the scores share is itself.
+    shared = rows.levers.shape[2] != bread.shape[2]
+    influence = levers if shared else _each(rows.levers, bread.transpose(0, 2, 1))
+    gammas = np.square(weights * influence)
     if codes is None:
         room = np.maximum(1.0 - (weights * levers * levers).sum(axis=2, keepdims=True), 1e-8)
         return _Summed.of(rows.values / np.sqrt(room), gammas)
@@ -218,7 +218,7 @@ def _leverage_sums(
 def _corrected_groups(sums: Floats, scored: ScoreBatch, whiten: Floats, restore: Floats) -> _Summed:
     """Multiply each group's scores by (I − H)^(−1/2), with H its share of the levers' products."""
     count = len(sums)
-    (equations, size, _) = whiten.shape
+    equations, size, _ = whiten.shape
     width = scored.bread.shape[2]
     values, gammas, shares = np.split(sums, [equations * width, equations * (width + size)], axis=1)
     values, gammas = scored.shaped(values), gammas.reshape(count, equations, size)
@@ -240,7 +240,7 @@ def _two_way(first: Floats, second: Floats, both: Floats) -> Floats:
     scale = np.sqrt(least[:, :, None] * least[:, None, :]) + TINY
     values, vectors = np.linalg.eigh(cov / scale)
     cov = vectors * np.maximum(values, 0.0)[:, None, :] @ vectors.transpose(0, 2, 1) * scale
-    diagonal = np.einsum("bjj->bj", cov)
+    diagonal = np.einsum("bjj->bj", cov)  # A view, which writes to `cov`.
     np.maximum(diagonal, least, out=diagonal)
     return cov
 
@@ -288,9 +288,8 @@ class Cosine(Covariance):
     def estimate(self, scored: ScoreBatch, parameters: Parameters) -> Uncertainty:
         n = parameters.n
         lost = parameters.effective_controls + parameters.treatments + parameters.fixed
-        return Uncertainty.on(
-            scored.sandwich(self.meat(scored)) * n / max(n - lost, 1.0), self.terms
-        )
+        cov = scored.sandwich(self.meat(scored))
+        return Uncertainty.on(cov * n / max(n - lost, 1.0), self.terms)
 
 
 @dataclass(frozen=True)

@@ -84,11 +84,12 @@ def effect_record(
 
 
 def _kept(data: Regressions, cast: Cast) -> tuple[Ints, list[str]]:
-    """The kept controls, and the notes on columns. Both pass over those that effects absorb."""
-    inverse, keep = data.scaling.inverse.copy(), cast.keep
-    if data.store.sample.roster.absorbed:
-        keep = keep[inverse[keep] > 0.0]
-        inverse[cast.keep] = 1.0
+    """The kept controls, and the notes on columns. Both pass over margins that are absorbed."""
+    roles, inverse = data.store.sample.design.roles, data.scaling.inverse.copy()
+    assert roles is not None
+    absorbed = roles.margins[inverse[roles.margins] == 0.0]
+    keep = np.setdiff1d(cast.keep, absorbed)
+    inverse[absorbed] = 1.0
     return keep, column_notes(data.store, replace(data.scaling, inverse=inverse), keep)
 
 

@@ -43,6 +43,8 @@ class ColumnRoles:
         The treatments in which a fully coded factor is at its reference level.
     kept_instruments
         The instruments that `keep` names.
+    margins
+        The kept columns that nobody named, but that an interaction needs.
     parents
         For each centred column, the lower-order ones with which it spans the raw column, given
         the constant.
@@ -56,6 +58,7 @@ class ColumnRoles:
     candidates: Ints
     references: Ints
     kept_instruments: Ints
+    margins: Ints
 
 
 def _dummies(factor: Factor) -> tuple[Coding, ...]:
@@ -106,7 +109,9 @@ class RoleLayout:
             recipe, layout, parents = Centring(
                 recipe, layout, means, self.fixed, self.absorbed
             ).apply(found[CANDIDATE], found[KEEP], found[INSTRUMENT], offered)
-        sets = *found.values(), references, kept & found[INSTRUMENT]
+        added = (term for term in self.roles if term not in self.recipe.terms)
+        margins = {j for term in added for j in layout.terms[term_name(term, recipe.names)]}
+        sets = *found.values(), references, kept & found[INSTRUMENT], margins
         positions = [np.array(sorted(columns), np.intp) for columns in sets]
         return recipe, layout, ColumnRoles(parents, notes, *positions)
 

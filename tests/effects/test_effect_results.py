@@ -84,5 +84,7 @@ def test_an_event_study_keeps_each_row_whole_and_plots_by_period():
     assert re.search(rf"joined +{results.params.iloc[0]:#.4g}( +\S+){{5}}\n", text)
     assert results.notes == []
     assert "Always used" not in text
+    named = gareg.effect("lwage ~ hours + educ", men, "union", absorb="nr", keep=".")
+    assert named.notes == ["Spanned by the fixed effects, so set to 0: educ."]
     ax = results.plot(Figure().subplots())
     assert [tick.get_text() for tick in ax.get_xticklabels()] == list(map(str, range(1980, 1988)))

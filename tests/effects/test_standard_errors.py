@@ -1,4 +1,4 @@
-"""Every standard error of `effect`, against a peer's figure or the formula worked in plain NumPy."""
+"""Every standard error of `effect`, against a peer's figure or the formula in plain NumPy."""
 
 import json
 from pathlib import Path
