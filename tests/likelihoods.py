@@ -1,6 +1,7 @@
 """Responses of each family, and their losses and optimality conditions, written out directly."""
 
 import numpy as np
+import pandas as pd
 from datasets import linear
 from scipy import stats
 from scipy.special import expit, xlogy
@@ -83,3 +84,17 @@ def violation(slopes, pulls, limits, lams):
     lams = np.asarray(lams)
     breach = np.where(slopes != 0, abs(pulls - limits * np.sign(slopes)), abs(pulls) - limits)
     return np.max(breach.max(axis=1)[lams > 0] / lams[lams > 0])
+
+
+def gravity(countries=12, years=5, seed=0):
+    """Flows with three-way effects and many zeros. Some pairs never trade."""
+    rng = np.random.default_rng(seed)
+    exporter, importer, year = np.indices((countries, countries, years)).reshape(3, -1)
+    sides = rng.normal(size=(2, countries, years)) / 2 + rng.normal(size=(2, countries, 1))
+    effects = sides[0, exporter, year] + sides[1, importer, year]
+    effects += rng.normal(size=(countries, countries))[exporter, importer]
+    x = rng.normal(size=(len(year), 3)) + 0.3 * effects[:, None]
+    y = rng.poisson(np.exp(effects + x @ [0.4, -0.2, 0.0])) * rng.gamma(4.0, 25.0, len(year))
+    data = pd.DataFrame(x).add_prefix("x").assign(y=y, exporter=exporter, importer=importer)
+    data = data.assign(year=year, w=rng.uniform(1, 3, len(y)), o=0.2 * rng.normal(size=len(y)))
+    return data[exporter != importer].reset_index(drop=True)
