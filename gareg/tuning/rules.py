@@ -34,6 +34,13 @@ def lowest(scores: Floats) -> Ints:
     return (scores <= scores.min(axis=-1, keepdims=True) * (1.0 + _TIE)).argmax(axis=-1)
 
 
+def _levelled(ege: Floats, scores: Scores) -> Floats:
+    """Curves on which all that is within the solver's noise of the minimum is a tie."""
+    if not scores.blocks.precision:
+        return ege
+    return np.maximum(ege, ege.min(axis=-1, keepdims=True) * (1.0 + scores.blocks.precision))
+
+
 @dataclass(frozen=True)
 class HeldOut:
     """Held-out curves in standardized units: one, or one per row of a matrix."""
@@ -84,13 +91,11 @@ class HeldOutRule(Rule):
             return average([each.blocks.se for each in repeats])
 
         first, ege = repeats[0], average([each.blocks.mean for each in repeats])
-        return int(self.pick(HeldOut(first.lams, ege, se, first.n, first.p)))
+        return int(self.pick(HeldOut(first.lams, _levelled(ege, first), se, first.n, first.p)))
 
     def choose_for_each(self, scores: Scores) -> Ints:
         blocks, known = scores.blocks, scores.layout.known
-        ege, se = blocks.others_mean(known), partial(blocks.others_se, known)
-        if known is not None:  # Later periods shape the solver's noise, so it must break no tie.
-            ege = np.maximum(ege, ege.min(axis=1, keepdims=True) * (1.0 + blocks.precision))
+        ege, se = _levelled(blocks.others_mean(known), scores), partial(blocks.others_se, known)
         choices = self.pick(HeldOut(scores.lams, ege, se, scores.n, scores.p))
         if known is not None:  # Until some forecast has been scored, none can choose.
             early = np.flatnonzero(np.append(0.0, blocks.weights.cumsum())[known] == 0.0)
@@ -111,7 +116,7 @@ class Minimum(HeldOutRule):
         blocks = scores.blocks
         weights, errors = blocks.weights, blocks.errors
         totals, most = blocks.mean * weights.sum(), weights.max() * errors.max(axis=0)
-        if scores.layout.ordered or np.any(most > 0.5 * totals):
+        if scores.layout.ordered or blocks.precision or np.any(most > 0.5 * totals):
             return super().choose_for_each(scores)
         # No block outweighs the rest, so its loss can be taken off the total. Only points within
         # one block's loss of the minimum can win.

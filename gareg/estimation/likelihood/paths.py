@@ -60,7 +60,9 @@ class LikelihoodPaths(Paths):
         self._ete = dict(zip(read, etes, strict=False))
         self._historical = float(weights @ errors[:, _CONSTANT] / (weights.sum() or 1.0))
         self._null = self._historical if absorbed else float(etes[-1][0])
-        self.blocks = BlockErrors(errors[:, :_BASELINE] / sets.unit, weights, _PRECISION)
+        # Noise must break no tie where later periods shape it, or where many λ give the same fit.
+        ties = layout.ordered or penalty.refits or not penalty.convex
+        self.blocks = BlockErrors(errors[:, :_BASELINE] / sets.unit, weights, _PRECISION * ties)
         self.converged = baselines.converged and all(p.converged for p in standardized.values())
 
     def _completed(self, index: int, path: Path, intercept: float) -> Path:
