@@ -125,14 +125,13 @@ def _gaps(reported: Reported, outcomes: Sequence[Outcome], spread: float) -> Gap
         [replace(e, mean=e.mean / spread) for e in evidence(outcomes, c)] for c in (2, 3)
     )
     by_split = [scoring.by_split for scoring in scorings if scoring.by_split]
+    apart = sum(scoring.apart for scoring in scorings) / len(scorings)
     return Gaps(
         norm=float(np.linalg.norm(change)),
         norms=float(np.linalg.norm(coefs, axis=1).sum()),
         curvature=curvature,
         rho=rho,
-        predictions=sum(s.apart for s in scorings) / len(scorings)
-        if by_split
-        else of_splits[-1].mean,
+        predictions=apart if by_split else of_splits[-1].mean,
         squares=sum(scoring.squares for scoring in scorings) / len(scorings),
         by_split=_over_repeats(by_split) if by_split else None,
         evidence=(*of_splits, *of_reported),
@@ -157,16 +156,14 @@ def _about(
     fits: tuple[Fit, Fit],
     remarks: list[str],
 ) -> About:
-    design, sources, roster, reported = (
-        sample.design,
-        sample.settled.sources,
-        sample.roster,
-        tuned.reported,
-    )
+    design, sources, roster = sample.design, sample.settled.sources, sample.roster
+    reported = tuned.reported
     assert reported.penalty is not None
     assert reported.keep is not None
     lams, historical = tuned.search.scores[0].lams, outcomes[0].scoring.historical
-    share = reported.penalty.glmnet_share
+    share, unit = reported.penalty.glmnet_share, reported.glmnet_unit
+    held_out_r2 = [1.0 - float(o.views["units"].means[0]) / o.scoring.null for o in outcomes]
+    against_history = tuple(1.0 - fit.ege / historical for fit in fits) if historical > 0 else None
     return About(
         formula=design.formula,
         response=design.response,
@@ -185,16 +182,9 @@ def _about(
         clusters=roster.units.count if roster.clustered else None,
         timing=_timing(sample, tuned.layout),
         keep=tuple(design.columns[j] for j in reported.keep),
-        glmnet_lam=float(lams[tuned.chosen]) * share * reported.glmnet_unit
-        if share and reported.glmnet_unit
-        else None,
-        gr2_repeats=tuple(
-            fits[0].rsquared * (1.0 - float(o.views["units"].means[0]) / o.scoring.null)
-            for o in outcomes
-        ),
-        rsquared_historical=tuple(1.0 - fit.ege / historical for fit in fits)
-        if historical > 0.0
-        else None,
+        glmnet_lam=float(lams[tuned.chosen]) * share * unit if share and unit else None,
+        gr2_repeats=tuple(fits[0].rsquared * each for each in held_out_r2),
+        rsquared_historical=against_history,
         within=tuned.stores[0].new_groups > 0.5,
         rows_key=rows_key(tuned.stores[0]),
         folds_key=folds_key(roster, [store.layout for store in tuned.stores]),

@@ -66,15 +66,11 @@ class Path:
     def of(coefs: Floats, df: Floats | None = None, converged: bool = True) -> Path:
         """A path from rows over all columns; `df` defaults to the count of nonzeros."""
         nonzero = coefs != 0.0
-        columns = np.logical_or.reduce(nonzero, axis=0).nonzero()[0]
+        columns = nonzero.any(axis=0).nonzero()[0]
         if len(columns) < coefs.shape[1]:
             coefs = coefs[:, columns]
-        return Path(
-            columns,
-            coefs,
-            np.add.reduce(nonzero, axis=1, dtype=float) if df is None else df,
-            converged,
-        )
+        df = nonzero.sum(axis=1, dtype=float) if df is None else df
+        return Path(columns, coefs, df, converged)
 
     @staticmethod
     def join(paths: list[Path]) -> Path:
@@ -121,13 +117,9 @@ class Penalty(ABC):
 
     def described(self, family: Family) -> str:
         """The `description`, which may speak of least squares, for any family."""
-        return (
-            self.description
-            if family.quadratic
-            else self.description.replace("OLS", "unpenalized").replace(
-                "none (unpenalized)", "none"
-            )
-        )
+        if family.quadratic:
+            return self.description
+        return self.description.replace("none (OLS)", "none").replace("OLS", "unpenalized")
 
     @property
     def glmnet_share(self) -> float | None:

@@ -27,7 +27,7 @@ class Ridge(Penalty):
         return 1.0
 
     def warm_start(self, sets: TrainingSets) -> WarmStart:
-        return Weighted(0.0 * sets.ones, ridge=1.0)
+        return Weighted(np.zeros_like(sets.ones), ridge=1.0)
 
     def grid(self, problem: Problem, decades: int) -> Floats:
         # At the top, the trace of the hat matrix is under 0.01.

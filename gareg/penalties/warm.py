@@ -80,14 +80,10 @@ class Weighted(WarmStart):
     def restart(self, lanes: Ints, grams: Floats, members: Ints, coefs: Floats) -> None:
         count, size = members.shape
         if members.shape != self._members.shape:
-            self._factors, self._actives = (
-                np.empty((count, size, size)),
-                np.empty((count, size), np.intp),
-            )
-            self._sizes, self._states = (
-                np.zeros((count, 2)),
-                np.zeros((count, STATE_ROWS + 1, size)),
-            )
+            self._factors = np.empty((count, size, size))
+            self._actives = np.empty((count, size), np.intp)
+            self._sizes = np.zeros((count, 2))
+            self._states = np.zeros((count, STATE_ROWS + 1, size))
             self.coefs, self.pulls = self._states[:, 0], self._states[:, 1]
         self._grams, self._members = grams, members
         self._weights = np.take_along_axis(self._all, members, 1)

@@ -133,10 +133,8 @@ def remove(factor: Floats, active: Ints, k: int, place: int, work: Floats) -> No
         for i in range(first, min(first + 4, k)):
             row, out = work[3 + i - first], factor[i] if i < k - 1 else work[2]
             for j in range(first, i):
-                row[j], row[j + 1] = (
-                    cos[j] * row[j] + sin[j] * row[j + 1],
-                    cos[j] * row[j + 1] - sin[j] * row[j],
-                )
+                here, right = row[j], row[j + 1]
+                row[j], row[j + 1] = cos[j] * here + sin[j] * right, cos[j] * right - sin[j] * here
             if i < k - 1:
                 length = math.sqrt(row[i] * row[i] + row[i + 1] * row[i + 1])
                 cos[i], sin[i], row[i] = row[i] / length, row[i + 1] / length, length

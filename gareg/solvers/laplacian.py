@@ -152,10 +152,8 @@ def _thin(
 @kernel
 def _factor(starts: Ints, groups: Ints, shared: Floats, size: int) -> tuple[Any, ...]:
     """Eliminate the largest set's groups, whose links are given, and then the `size` others."""
-    graph, lengths = (
-        np.empty((4 * len(groups) + 8 * size, 2), np.intp),
-        np.empty(2 * len(groups) + 4 * size),
-    )
+    lengths = np.empty(2 * len(groups) + 4 * size)
+    graph = np.empty((2 * len(lengths), 2), np.intp)
     heads, count = np.zeros((size, 2), np.intp), np.intp(0)  # The first entry, and the degree.
     heads[:, 0] = -1
     for row in range(len(starts) - 1):

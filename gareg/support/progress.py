@@ -92,8 +92,11 @@ def _on_a_screen() -> bool:
     return hasattr(sys.stderr, "isatty") and sys.stderr.isatty()
 
 
+# tqdm's text bar serves as well. Set in the drawing thread, another could undo the filter.
+warnings.filterwarnings("ignore", "IProgress not found")
+
+
 def _draw(progress: Progress) -> None:
-    warnings.filterwarnings("ignore", "IProgress not found")  # tqdm's text bar serves as well.
     from tqdm.auto import tqdm
 
     layout = "{desc}: {n_fmt}/{total_fmt} steps |{bar}| {elapsed}"

@@ -155,11 +155,8 @@ class LikelihoodFitter(Fitter):
 
     def _pilots(self) -> Floats:
         """Each set's unpenalized fit; without one, its lasso with the lowest AIC and df ≤ n/2."""
-        sets, found = (
-            self.sets,
-            baselines(self.sets, self.nulls, self._starts, self._setting.has_ols),
-        )
-        self._baselines = found
+        sets = self.sets
+        self._baselines = found = baselines(sets, self.nulls, self._starts, self._setting.has_ols)
         pilots = found.theta.copy()
         if not found.stagewise:
             return pilots

@@ -25,7 +25,7 @@ from gareg.sample.stores import Store
 from gareg.support.arrays import Floats, Ints
 from gareg.support.threads import each
 
-_KEPT_COLUMNS = 100
+_KEPT_CELLS = 2**21
 
 
 @dataclass(frozen=True)
@@ -118,7 +118,8 @@ class SetsToFit:
             train, math.sqrt(self.variance), sample.design.intercept, self.keep, sample.rounding
         )
         # Sweeping out effects is dear, so small results are kept.
-        return self._plain.setdefault(index, found) if self.p <= _KEPT_COLUMNS else found
+        small = len(self.blocks) * self.p**2 <= _KEPT_CELLS
+        return self._plain.setdefault(index, found) if small else found
 
     def aliased(self, index: int) -> Ints:
         return aliased_columns(*self.plain(index), self.keep)

@@ -58,14 +58,11 @@ class FinalSet:
 
     def gap(self, reported: Reported) -> Forms:
         """The difference between the reported models' predictions."""
-        change = reported.coefs[0, 1:] - reported.coefs[1, 1:]
-        if 2 * np.count_nonzero(change) > len(
-            change
-        ):  # Picking columns would cost more than zeros.
-            return Forms(
-                np.arange(len(change) + 1), np.append(change, 0.0)[None], self.scaling.centre
-            )
-        return Forms(change.nonzero()[0], change[None, change != 0.0], self.scaling.centre)
+        change = np.append(reported.coefs[0, 1:] - reported.coefs[1, 1:], 0.0)
+        centre = self.scaling.centre
+        if 2 * np.count_nonzero(change) > len(change):  # Picking columns would cost more.
+            return Forms(np.arange(len(change)), change[None], centre)
+        return Forms(change.nonzero()[0], change[None, change != 0.0], centre)
 
     @lazy
     def _whole(self) -> Problem:
