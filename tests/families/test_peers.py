@@ -117,7 +117,8 @@ def test_unpenalized_fits_equal_statsmodels(family, response, weighted):
     assert_allclose(ours.params[theirs.params.index], theirs.params, rtol=1e-6)
     assert_allclose(ours.fittedvalues, theirs.fittedvalues, rtol=1e-6)
     assert ours.ete == pytest.approx(theirs.deviance / data.w.sum())
-    assert ours.rsquared == pytest.approx(1 - theirs.deviance / theirs.null_deviance)
+    null = sm.GLM(model.endog, np.ones(len(data)), law, offset=data.o, var_weights=data.w).fit()
+    assert ours.rsquared == pytest.approx(1 - theirs.deviance / null.deviance)
     lasso = gareg.fit(formula, data, family=family, weights="w", cv=2, lam=0.05)
     assert_allclose(lasso.baseline.params, ours.params, rtol=1e-7)
 

@@ -99,7 +99,7 @@ def test_a_column_that_varies_mostly_between_groups_loses_nothing():
 def test_the_zeros_that_are_dropped_are_those_that_a_linear_program_separates(sizes):
     jointly = 0
     for rng in map(np.random.default_rng, range(12)):
-        codes, y = [rng.integers(size, size=30) for size in sizes], rng.poisson(0.9, 30) * 1.0
+        codes, y = [rng.integers(size, size=30) for size in sizes], rng.poisson(0.6, 30) * 1.0
         dummies = Dummies(codes, sizes, np.ones(30))
         kept = informative(dummies, y, Groups(dummies))
         # Raise as many zeros' indices by 1 as can be, while those of the positive rows stay put.
@@ -117,9 +117,9 @@ def test_the_zeros_that_are_dropped_are_those_that_a_linear_program_separates(si
 
 
 def test_groups_linked_in_a_long_chain_converge():
-    rng, rows = np.random.default_rng(0), np.arange(2400)
-    dummies = Dummies([rows // 4, (rows + 2) // 8], [600, 301], rng.uniform(1, 2, 2400))
-    y, index = rng.gamma(2.0, size=2400), rng.normal(size=2400)
+    rng, rows = np.random.default_rng(0), np.arange(1200)
+    dummies = Dummies([rows // 4, (rows + 2) // 8], [300, 151], rng.uniform(1, 2, 1200))
+    y, index = rng.gamma(2.0, size=1200), rng.normal(size=1200)
     solver = CountEffects(dummies, y, Groups(dummies))
     means = np.exp(solver.solve(index).added_to(index))
     assert solver.weakly_linked

@@ -20,7 +20,7 @@ from gareg.solvers.newton import LARGEST_INDEX, exponentials
 from gareg.support.arrays import Floats, Ints, Mask
 from gareg.support.threads import each
 
-_ROUGH = 1e-8  # The effects' tolerance on a training set that need only score right.
+_ROUGH = 1e-9  # The effects' tolerance on a training set that need only score right.
 _MOST_SETS = 25  # With more, each one's effects are found anew, or they would fill the memory.
 _AT_ONCE = 12  # Lanes that share a pass over the columns.
 _NEIGHBOURS = 4
