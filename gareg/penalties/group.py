@@ -13,7 +13,7 @@ from gareg.errors import GaregError
 from gareg.penalties.base import Path, Penalty, Setting, log_grid
 from gareg.penalties.continuation import refine, take
 from gareg.penalties.lasso import weighted_path
-from gareg.penalties.warm import TrainingSets, WarmStart
+from gareg.penalties.warm import TrainingSets, WarmStart, Weighted
 from gareg.penalties.working_set import solve_path
 from gareg.sample.problem import Problem
 from gareg.solvers.cholesky import ALIASED
@@ -84,6 +84,8 @@ class Group(Penalty):
         return log_grid(basis.largest(basis.rotate(problem.c[:, None]).ravel()), decades)
 
     def warm_start(self, sets: TrainingSets) -> WarmStart:
+        if not sets.p:
+            return Weighted(sets.ones)
         return _WarmGroups(
             [_Basis.of(sets.problem(i), self._labels) for i in range(len(sets.penalties))]
         )

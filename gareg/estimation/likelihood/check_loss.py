@@ -17,7 +17,7 @@ from gareg.support.threads import checkpoint
 _FIRST_BARRIER = 0.02  # As a share of the mean absolute residual.
 _EXACT_GAP, _SCORING_GAP = 1e-8, 1e-6  # Duality gaps, as shares of the loss.
 _NEGLIGIBLE = 1e-6  # With ties in the response, a coefficient that is 0 only tends to it.
-_STEPS, _LINEARIZATIONS = 150, 50
+_STEPS, _LINEARIZATIONS = 40, 50
 
 
 class CheckLoss(Objective):
@@ -92,9 +92,11 @@ class InteriorFollower(Follower):
         loss, pulls = model.objective, np.zeros(theta.shape)
         assert isinstance(loss, CheckLoss)
         allowed = self._gaps
-        allowed[going] *= loss.restart(going, model.coefs(going, theta))
-        for _ in range(_STEPS):
+        for step in range(5 * _STEPS):
             checkpoint()
+            if step % _STEPS == 0:  # A lane that takes this long has strayed from the path.
+                sizes = loss.restart(going, model.coefs(going, theta))
+                allowed[going] = self._gaps[going] * sizes
             found = model.expand(going, theta, hessians=True)
             model.restart(going, found.hessians, theta)
             pulls[going] = found.pulls

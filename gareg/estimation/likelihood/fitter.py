@@ -64,7 +64,8 @@ class LikelihoodFitter(Fitter):
 
     def grid(self, decades: int) -> Floats:
         anchor = self.sets.anchor
-        lams = self._own[anchor].grid(self._at_null, decades)
+        # A hair higher, or rounding could admit a column at the first point.
+        lams = self._own[anchor].grid(self._at_null, decades) * (1.0 + 1e-6)
         return lams[::SKETCH_STRIDE] if self._sketch else lams
 
     @lazy
