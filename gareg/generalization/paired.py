@@ -17,6 +17,7 @@ from gareg.support.arrays import Floats, Ints, Mask, sums_by
 _ROUNDING = 1e-6  # Two solvers of one model agree to this share of its losses.
 # In theory 1. Tuning adds noise of its own, and this keeps the size under the one-s.e. rule.
 _OVERSHOOT, _MOST_STRETCH = 1.75, 2.0
+_FEW_HORIZONS = 12
 
 
 @dataclass(frozen=True)
@@ -158,7 +159,10 @@ def paired_difference(one: Scored, other: Scored) -> Difference:
 def _mean_se(values: Floats, rows: Scored, horizon: int) -> tuple[float, int]:
     """The standard error of the weighted mean, and its degrees of freedom."""
     totals, sizes = (sums_by(rows.units, rows.weights * each) for each in (values, 1.0))
-    if rows.unit == "period":
-        return serial.mean_se(totals, sizes, horizon)
     count, centred = len(totals), totals - sizes * (totals.sum() / sizes.sum())
-    return float(np.linalg.norm(centred) / sizes.sum()) * math.sqrt(count / (count - 1)), count - 1
+    if rows.unit != "period":
+        return math.sqrt(centred @ centred * count / (count - 1)) / sizes.sum(), count - 1
+    terms = serial.cosine_count(count, horizon)
+    if count < _FEW_HORIZONS * horizon:  # So few separate forecasts cannot support four terms.
+        terms = min(terms, max(count // (4 * horizon), 1))
+    return math.sqrt(serial.cosine_covariance(centred[:, None], terms)[0, 0]) / sizes.sum(), terms

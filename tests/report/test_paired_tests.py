@@ -46,7 +46,7 @@ def test_weighted_clusters_get_the_clustered_t_test():
     np.testing.assert_allclose(paired(a, b), expected)
 
 
-@pytest.mark.parametrize(("horizon", "terms"), [(1, 10), (4, 9), (12, 4)])
+@pytest.mark.parametrize(("horizon", "terms"), [(1, 10), (4, 9), (12, 2)])
 def test_forecasts_of_the_same_periods_get_diebold_and_marianos(macro, horizon, terms):
     """The longer lags cost the first model some training rows, which must not matter."""
     a, b = (
