@@ -146,6 +146,7 @@ def _of_statsmodels(
     scheme, sources = settle_scheme(scheme, replace(sources, dated_index=dated), None)
     described = subjects.of_statsmodels(source, sources, loss)
     sources = replace(sources, weights=source.data.weights if np.ptp(source.data.weights) else None)
+    scheme = scheme.with_response(described.subject.y)
     return _assess(described, scheme, sources, lambda each: each.lay_out(described.roster, seed))
 
 

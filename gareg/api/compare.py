@@ -127,10 +127,9 @@ def compare(
     bound_terms, label, sheet = Terms.of(level), renamer(rename), Sheet(digits, decimals)
     fits = list(results.values() if isinstance(results, Mapping) else results)
     entries = [_renamed(_bounded(entry_of(fit), bound_terms, n_new), label) for fit in fits]
-    heads = list(map(str, results)) if isinstance(results, Mapping) else [e.method for e in entries]
-    given = heads
-    if len(set(heads)) < len(heads):
-        heads = [f"({number}) " + head for number, head in enumerate(heads, 1)]
+    given = list(map(str, results)) if isinstance(results, Mapping) else [e.method for e in entries]
+    numbered = [f"({number}) " + head for number, head in enumerate(given, 1)]
+    heads = given if len(set(given)) == len(given) else numbered
     labelled = dict(zip(heads, entries, strict=True))
     known = {name for entry in entries for name in entry.coefs}
     wanted = [term if term in known else label(term) for term in term_list("terms", terms)]

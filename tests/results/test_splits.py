@@ -59,6 +59,15 @@ def test_a_splitter_as_cv(data, splitter):
     assert fit.baseline.ege == pytest.approx(held_out_error(data, splits))
 
 
+def test_a_stratified_splitter_sees_the_response(data):
+    data, splitter = data.dropna().assign(y=lambda d: 1 * (d.y > 4)), ms.StratifiedKFold(3)
+    expected = list(splitter.split(data, data.y))
+    np.testing.assert_equal(
+        gareg.fit(FORMULA, data, family="logit", cv=splitter).splits(), expected
+    )
+    np.testing.assert_equal(gareg.assess(smf.logit(FORMULA, data), cv=splitter).splits(), expected)
+
+
 def test_overlapping_test_sets_are_refused(data):
     with pytest.raises(gareg.GaregError, match="overlap"):
         gareg.fit(FORMULA, data, cv=ms.ShuffleSplit(5, random_state=0))
