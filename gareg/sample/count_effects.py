@@ -18,8 +18,9 @@ from gareg.solvers.proportional import match_totals, multiply_by_group
 from gareg.support.arrays import Floats, Mask
 from gareg.support.threads import checkpoint
 
-EXACT = 1e-12
-"""The tightest tolerance for the root mean square of the groups' relative misses."""
+# Of the root mean square of the groups' relative misses. A slope's gradient magnifies them by its
+# column's spread between groups over that within them, so even the folds need this much.
+_TOLERANCE = 1e-12
 _MOST_SWEEPS, _MOST_NEWTON_STEPS = 80, 200
 _MEMORY = 8  # How many sweeps the acceleration looks back on.
 _LONGEST_STEP = 2.0
@@ -84,7 +85,9 @@ class CountEffects:
         self._curved: Dummies | None = None
         self.weakly_linked = False
 
-    def solve(self, index: Floats, start: Floats | None = None, tolerance: float = EXACT) -> Fitted:
+    def solve(
+        self, index: Floats, start: Floats | None = None, tolerance: float = _TOLERANCE
+    ) -> Fitted:
         """The effects that go with `index`. `start` guesses those of the smaller sets."""
         groups, shifts = self._groups, 0.0
         if max(index.max(), -index.min()) > _LARGEST_LOG:  # Take off what the effects can cancel.
@@ -133,7 +136,9 @@ class CountEffects:
         for _ in range(_MOST_NEWTON_STEPS):
             logs, move = self._sweep(fitted, logs)
             miss = np.linalg.norm(move)
-            if miss <= EXACT or last / 2.0 < miss <= 100.0 * EXACT:  # Or only rounding is left.
+            if (
+                miss <= _TOLERANCE or last / 2.0 < miss <= 100.0 * _TOLERANCE
+            ):  # Or only rounding is left.
                 return
             current = self.dummies.reweighted(fitted.weighted_means())
             if self._curved is None or miss > last / 4.0:

@@ -103,7 +103,9 @@ def test_no_fold_chooses_the_lambda_at_which_it_is_scored(family):
     choices = [each_loss[:, folds != fold].sum(axis=1).argmin() for fold in folds]
     assert len(set(choices)) > 1
     assert results.ege == pytest.approx(each_loss[choices, range(120)].mean(), rel=1e-6)
-    assert_allclose(results.resid_oos, data.y - MEANS[family](index[choices, range(120)]), atol=1e-5)
+    assert_allclose(
+        results.resid_oos, data.y - MEANS[family](index[choices, range(120)]), atol=1e-5
+    )
 
 
 @pytest.mark.parametrize(
@@ -114,7 +116,10 @@ def test_sparse_dummies_give_the_fit_of_dense_ones(family, penalty):
     data = simulated(family, 1500, 3).assign(g=np.arange(1500) % 70)
     dense = pd.get_dummies(data, columns=["g"], drop_first=True, dtype=float)
     options = {"family": family, "penalty": penalty, "lam": GRID, "cv": 3}
-    sparse, plain = gareg.fit("y ~ . - g + C(g)", data, **options), gareg.fit("y ~ .", dense, **options)
+    sparse, plain = (
+        gareg.fit("y ~ . - g + C(g)", data, **options),
+        gareg.fit("y ~ .", dense, **options),
+    )
     assert len(sparse.design.sparse_columns) == 69
     assert_allclose(sparse.fittedvalues, plain.fittedvalues, rtol=1e-6)
     assert_allclose(sparse.path["ege"], plain.path["ege"], rtol=1e-6)

@@ -41,7 +41,9 @@ def test_the_three_way_path_meets_the_optimality_conditions():
     dummies = np.hstack([pd.get_dummies(codes, dtype=float) for codes in groups])
     x, w = data[["x0", "x1", "x2"]].to_numpy(), data.w.to_numpy() / data.w.sum()
     root = np.sqrt(w)[:, None]
-    scale = np.linalg.norm(root * (x - dummies @ np.linalg.lstsq(root * dummies, root * x)[0]), axis=0)
+    scale = np.linalg.norm(
+        root * (x - dummies @ np.linalg.lstsq(root * dummies, root * x)[0]), axis=0
+    )
     for lam in 0.03, 1e-4:
         results = gareg.fit(SLOPES, data, family="poisson", absorb=THREE_WAY, weights="w", lam=lam)
         residuals = w * (data.y - results.fittedvalues).to_numpy() / (w @ data.y)

@@ -12,15 +12,14 @@ from gareg.estimation.likelihood.objective import Expansion, Objective
 from gareg.estimation.likelihood.slabs import Slabs
 from gareg.families import Family
 from gareg.sample.absorbed import AbsorbedStore
-from gareg.sample.count_effects import EXACT, CountEffects, Fitted, Groups, informative
+from gareg.sample.count_effects import CountEffects, Fitted, Groups, informative
 from gareg.sample.fixed_effects import Dummies, HeldGroups
-from gareg.sample.layouts import whole, within
+from gareg.sample.layouts import whole
 from gareg.sample.moments import Wide
 from gareg.solvers.newton import LARGEST_INDEX, exponentials
 from gareg.support.arrays import Floats, Ints, Mask
 from gareg.support.threads import each
 
-_ROUGH = 1e-9  # The effects' tolerance on a training set that need only score right.
 _MOST_SETS = 25  # With more, each one's effects are found anew, or they would fill the memory.
 _AT_ONCE = 12  # Lanes that share a pass over the columns.
 _NEIGHBOURS = 4
@@ -30,8 +29,7 @@ _FEW, _MOST_SWEEPS = 100, 10  # The columns and the sweeps up to which `_swept_g
 class SetEffects:
     """One training set's effects. Each search starts from the solutions at the nearest slopes."""
 
-    def __init__(self, rows: AbsorbedRows, weights: Floats, tolerance: float) -> None:
-        self._tolerance = tolerance
+    def __init__(self, rows: AbsorbedRows, weights: Floats) -> None:
         offered = rows.dummies.reweighted(weights)
         self.dummies = offered.reweighted(weights * informative(offered, rows.y, rows.groups))
         self.solver = CountEffects(self.dummies, rows.y, rows.groups)
@@ -42,7 +40,7 @@ class SetEffects:
 
     def solve(self, coefs: Floats, index: Floats) -> Fitted:
         """`index` is that of the slopes `coefs`."""
-        fitted = self.solver.solve(index, self._guess(coefs), self._tolerance)
+        fitted = self.solver.solve(index, self._guess(coefs))
         self._past.append((coefs.copy(), np.log(fitted.factors[fitted.groups.rest])))
         return fitted
 
@@ -66,7 +64,7 @@ class AbsorbedRows:
     """What every objective on the same slabs shares: the rows' groups, and each set's effects."""
 
     def __init__(self, slabs: Slabs) -> None:
-        chunks, self._layout = [slab.chunk for slab in slabs.kept], slabs.layout
+        chunks = [slab.chunk for slab in slabs.kept]
         self.positions = np.concatenate([chunk.positions for chunk in chunks])
         self.blocks = np.concatenate([chunk.blocks for chunk in chunks])
         self.y, self.width = np.concatenate([slab.y for slab in slabs.kept]), slabs.width
@@ -74,6 +72,7 @@ class AbsorbedRows:
         self.dummies = Dummies.of(slabs.sample.roster).take(self.positions)
         self.groups = Groups(self.dummies)
         self._sets: dict[bytes, SetEffects] = {}
+        self._remembers = slabs.layout.count < _MOST_SETS
 
     def deviances(self, index: Floats, rows: slice = slice(None)) -> Floats:
         """The family's loss at some rows, without taking their logarithms again."""
@@ -83,11 +82,8 @@ class AbsorbedRows:
     def effects_on(self, blocks: Mask) -> SetEffects:
         if (key := blocks.tobytes()) in self._sets:
             return self._sets[key]
-        layout = self._layout
-        reported = np.array_equal(blocks, within(np.arange(layout.size), layout.final))
-        tolerance = EXACT if reported or layout.ordered else _ROUGH
-        effects = SetEffects(self, self.dummies.weights * blocks[self.blocks], tolerance)
-        if reported or layout.count < _MOST_SETS:
+        effects = SetEffects(self, self.dummies.weights * blocks[self.blocks])
+        if self._remembers:
             self._sets[key] = effects
         return effects
 
