@@ -20,10 +20,10 @@ from gareg.simulate import Design
 ROWS = 20_000
 QUANTILE = gareg.Quantile(0.1)
 LOSSES = {
-    "gaussian": lambda y, mean: (y - mean) ** 2,
-    "logit": lambda y, mean: -2 * np.log(np.where(y == 1, mean, 1 - mean)),
-    "poisson": lambda y, mean: 2 * (xlogy(y, y / mean) - y + mean),
-    QUANTILE: lambda y, q: (y - q) * (QUANTILE.tau - (y < q)),
+    "gaussian": lambda y, index: (y - index) ** 2,
+    "logit": lambda y, index: 2 * np.logaddexp(0.0, (1 - 2 * y) * index),
+    "poisson": lambda y, index: 2 * (xlogy(y, y) - y * index - y + np.exp(index)),
+    QUANTILE: lambda y, index: (y - index) * (QUANTILE.tau - (y < index)),
 }
 
 # For each data set: its source, the response and the columns.
@@ -52,10 +52,13 @@ class Population:
         return self.data.take(rng.integers(len(self.data), size=n)).reset_index(drop=True)
 
     def fit(self, n, rng, **options):
-        return gareg.fit("y ~ .", self.sample(n, rng), family=self.family, **options)
+        while (data := self.sample(n, rng)).y.nunique() == 1:
+            pass  # A rare event may be missing altogether, which leaves nothing to fit.
+        return gareg.fit("y ~ .", data, family=self.family, **options)
 
     def losses(self, results):
-        return LOSSES[self.family](self.data.y.to_numpy(), results.predict(self.data).to_numpy())
+        index = results.predict(self.data, which="linear")
+        return LOSSES[self.family](self.data.y.to_numpy(), index.to_numpy())
 
 
 def load(source, name):
