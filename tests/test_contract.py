@@ -177,7 +177,9 @@ def test_every_rule_runs_or_is_refused_before_any_work(family, penalty):
         if rule in resolve_penalty(penalty).rules and rule not in refused:
             own = options | ({"lam": None} if rule == "plugin" else {})
             results = gareg.fit("y ~ . - w - unit", data, select=rule, cv=cv, **own)
-            assert 0 < results.rsquared * results.rsquared_historical < 1
+            assert 0 < results.rsquared < 1
+            assert results.rsquared_historical.iloc[0] > 0
+            assert family != "gaussian" or 0 < results.gr2 < 1
         else:
             with pytest.raises(gareg.GaregError, match=r"does not go with.*which takes 'min'"):
                 gareg.fit("y ~ .", None, select=rule, **options)

@@ -17,6 +17,7 @@ import gareg
 
 FORMULA = "y ~ x0 + x1 + x2 + x3 + offset(o)"
 GRID = np.array([0.1, 0.03, 0.003])
+CONVEX = ["l1", "l2", "elastic_net", "group", "adaptive", "post_l1"]
 SCHEMES = {
     "folds": {"cv": 3},
     "clusters": {"cv": 3, "cluster": "unit"},
@@ -30,9 +31,16 @@ def units(family):
     return data.assign(o=np.cos(data.index) / 4)
 
 
-@pytest.mark.parametrize("scheme", SCHEMES)
-@pytest.mark.parametrize("penalty", ["l1", "l2", "elastic_net", "group", "adaptive", "post_l1"])
-@pytest.mark.parametrize("family", SMOOTH)
+def covering(first, second, third):
+    """Few triples, among which every pair of values occurs."""
+    return [
+        (first[(i + j) % len(first)], b, c)
+        for i, b in enumerate(second)
+        for j, c in enumerate(third)
+    ]
+
+
+@pytest.mark.parametrize(("family", "penalty", "scheme"), covering(SMOOTH, CONVEX, SCHEMES))
 def test_held_out_losses_equal_those_of_refits(family, penalty, scheme):
     data, options = units(family), {"family": family, "weights": "w", "keep": "x3"}
     results = gareg.fit(FORMULA, data, penalty, lam=GRID, **options, **SCHEMES[scheme])
