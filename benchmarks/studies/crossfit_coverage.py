@@ -39,6 +39,10 @@ def by_groups(rng):
 
 
 HARD = {
+    "partially linear, 100 controls, clusters": (
+        partial(designs.crossed, estimand="partially linear", n=500, cluster_size=5, p=100),
+        {},
+    ),
     "partially linear IV, weak": (
         partial(designs.crossed, estimand="partially linear IV", n=500, strength=0.1),
         {},

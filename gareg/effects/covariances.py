@@ -288,6 +288,8 @@ class Cosine(Covariance):
     def estimate(self, scored: ScoreBatch, parameters: Parameters) -> Uncertainty:
         n = parameters.n
         lost = parameters.effective_controls + parameters.treatments + parameters.fixed
+        # Under overlapping errors, the constant and the effect each use up a whole horizon.
+        lost += min(2 * (self.horizon - 1) * n / self.periods, n / 4)
         cov = scored.sandwich(self.meat(scored))
         return Uncertainty.on(cov * n / max(n - lost, 1.0), self.terms)
 

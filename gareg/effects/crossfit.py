@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -16,13 +16,22 @@ from gareg.effects.overlap import Arms, check_groups, check_sizes
 from gareg.effects.record import Findings
 from gareg.effects.regressions import Regressions
 from gareg.effects.roles import Cast
-from gareg.effects.scores import TINY, Parameters, RowScores, ScoreBatch, Uncertainty
+from gareg.effects.scores import (
+    TINY,
+    Parameters,
+    RowScores,
+    ScoreBatch,
+    Uncertainty,
+    crossing_effects,
+)
 from gareg.errors import GaregError
 from gareg.results.effect_records import CrossFitting, Estimate, Identification, NullScores
 from gareg.sample.base import Sample
 from gareg.sample.fixed_effects import Dummies
 from gareg.sample.schemes import Scheme
 from gareg.support.arrays import Floats, Mask
+
+_SHARED_ERRORS = 3.0
 
 
 @dataclass(frozen=True)
@@ -44,10 +53,21 @@ class _Draw:
     sums: Floats
     variance: Uncertainty
     null: Uncertainty | None
+    design_effects: Floats
 
     @property
     def effects(self) -> Floats:
         return self.sums[:, 0] / self.sums[:, 1]
+
+    def widened(self, columns_per_row: float) -> _Draw:
+        """Allow for the errors of each fold being in the other folds' least-squares fits.
+
+        That correlates the folds' scores, which a sum over rows or clusters does not see.
+        """
+        factors = 1.0 + _SHARED_ERRORS * columns_per_row * self.design_effects
+        cov = self.variance.cov * np.sqrt(np.outer(factors, factors))
+        null = self.null and replace(self.null, cov=self.null.cov * factors[:, None, None])
+        return replace(self, variance=replace(self.variance, cov=cov), null=null)
 
 
 def cross_fit(data: Regressions, cast: Cast, plan: CrossFit, covariance: Covariance) -> Findings:
@@ -69,11 +89,15 @@ def cross_fit(data: Regressions, cast: Cast, plan: CrossFit, covariance: Covaria
     notes: tuple[str, ...] = ()
     for folding in layouts:
         check_sizes(folding, arms)
-        residuals = plan.learner.residuals(sample, folding, nuisances)
+        predicted = plan.learner.predict(sample, folding, nuisances)
+        residuals = predicted.residuals
         if arms:
             notes = arms.overlap_notes(residuals[0], plan.clip, estimand.needs_both_arms)
         parts = _by_group(sample, estimand.parts(observed, np.nan_to_num(residuals), plan.clip))
-        draws.append(_draw(sample, folding, parts, residuals, covariance, estimand.instrumented))
+        draw = _draw(data, folding, parts, residuals, covariance, estimand.instrumented)
+        if splitter is None and not covariance.conventional:
+            draw = draw.widened(predicted.unpenalized / folding.training_rows)
+        draws.append(draw)
     estimate = _median(_names(sample, cast), draws)
     return Findings(
         method=f"cross-fitted {estimand.name}",
@@ -111,14 +135,17 @@ def _names(sample: Sample, cast: Cast) -> tuple[str, ...]:
 
 
 def _draw(
-    sample: Sample,
+    data: Regressions,
     folding: Folding,
     parts: ScoreParts,
     residuals: Floats,
     covariance: Covariance,
     instrumented: bool,
 ) -> _Draw:
-    roster, count = sample.roster, len(parts.a)
+    sample, count = data.store.sample, len(parts.a)
+    roster, crossing = sample.roster, crossing_effects(sample, data.fixed)
+    absorbed = {"fixed": data.fixed, "crossing": crossing} if roster.absorbed else {}
+    parameters = Parameters(sample.n, count, **absorbed)
     weights = folding.weights(roster) * ~np.isnan(residuals).any(axis=0)
     sums = np.column_stack([parts.b @ weights, parts.a @ weights])
     if not np.all(sums[:, 1]):
@@ -132,7 +159,7 @@ def _draw(
         rows = RowScores(roster.keys, np.arange(sample.n), weights, values * each_row, levers)
         gram = (levers * each_row).transpose(1, 2, 0) @ levers.transpose(1, 0, 2)
         scored = ScoreBatch(lambda step: step(rows), gram, bread)
-        return covariance.estimate(scored, Parameters(sample.n, count))
+        return covariance.estimate(scored, parameters)
 
     null = None
     if instrumented:
@@ -141,7 +168,9 @@ def _draw(
     scores = parts.b - parts.a * (sums[:, :1] / sums[:, 1:])
     bread = np.diag(1.0 / sums[:, 1])
     variance = estimate(scores.T[:, None], parts.levers.T[:, None], bread[None])
-    return _Draw(residuals, sums, variance, null)
+    if_independent = np.square(scores) @ np.square(weights) / np.square(sums[:, 1])
+    design_effects = np.maximum(variance.cov[0].diagonal() / (if_independent + TINY), 1.0)
+    return _Draw(residuals, sums, variance, null, design_effects)
 
 
 def _median(names: tuple[str, ...], draws: list[_Draw]) -> Estimate:

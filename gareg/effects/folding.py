@@ -59,6 +59,11 @@ class Folding(Layout):
         assert isinstance(self.label, ByRow)
         return self.label.blocks
 
+    @property
+    def training_rows(self) -> float:
+        """The mean number of rows in a training set."""
+        return float(np.mean(self.trains @ np.bincount(self.blocks)))
+
     def weights(self, roster: Roster) -> Floats:
         """The rows' weights. Under two-way clusters, each fold's pairs of clusters weigh alike
         in all, as in Chiang, Kato, Ma and Sasaki (2022)."""

@@ -62,6 +62,22 @@ class Nuisance:
         return np.setdiff1d(np.arange(width - 1), used)
 
 
+@dataclass(frozen=True)
+class Predicted:
+    """What a learner leaves.
+
+    Attributes
+    ----------
+    residuals : ndarray
+        Each nuisance's column less its held-out prediction; NaN for undetermined effects.
+    unpenalized : float
+        The mean number of columns that a training set fitted without penalty.
+    """
+
+    residuals: Floats
+    unpenalized: float = 0.0
+
+
 class Learner(ABC):
     """A value of `learner`."""
 
@@ -73,8 +89,8 @@ class Learner(ABC):
     def description(self) -> str: ...
 
     @abstractmethod
-    def residuals(self, sample: Sample, folding: Folding, nuisances: Sequence[Nuisance]) -> Floats:
-        """Each nuisance's column less its held-out prediction; NaN for undetermined effects."""
+    def predict(self, sample: Sample, folding: Folding, nuisances: Sequence[Nuisance]) -> Predicted:
+        """Fit every nuisance on every training set."""
 
 
 @dataclass(frozen=True)
@@ -93,7 +109,7 @@ class Penalized(Learner):
             return "lassos, then refit"
         return "OLS" if self.penalty == OLS() else f"{self.penalty.name.lower()}, inner CV"
 
-    def residuals(self, sample: Sample, folding: Folding, nuisances: Sequence[Nuisance]) -> Floats:
+    def predict(self, sample: Sample, folding: Folding, nuisances: Sequence[Nuisance]) -> Predicted:
         store = open_store(sample, folding)
         fit_fold = partial(self._fit_fold, store, nuisances)
         folds = list(each(fit_fold, range(folding.count), threads=store.threaded))
@@ -102,7 +118,9 @@ class Penalized(Learner):
         for row, nuisance in zip(found, nuisances, strict=True):
             if nuisance.probability:
                 row[:] = nuisance.values - self._probabilities(sample, folding, nuisance, supports)
-        return found
+        selected = supports[:, nuisances[0].controls].sum(axis=1).mean()
+        refitted = selected if self.penalty in (None, OLS()) else 0.0
+        return Predicted(found, refitted + len(nuisances[0].keep))
 
     def _fit_fold(
         self, store: Store, nuisances: Sequence[Nuisance], fold: int

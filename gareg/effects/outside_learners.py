@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from gareg.effects.folding import Folding
-from gareg.effects.learners import Learner, Nuisance, Penalized
+from gareg.effects.learners import Learner, Nuisance, Penalized, Predicted
 from gareg.errors import GaregError
 from gareg.estimation.outside.scikit import (
     fitted_clone,
@@ -40,7 +40,7 @@ class Outside(Learner):
             type(each).__name__ for each in (self.regressor, self.classifier) if each is not None
         )
 
-    def residuals(self, sample: Sample, folding: Folding, nuisances: Sequence[Nuisance]) -> Floats:
+    def predict(self, sample: Sample, folding: Folding, nuisances: Sequence[Nuisance]) -> Predicted:
         assert sample.part is not None
         design = sample.part.matrix.dense(slice(None))
         found = np.full((len(nuisances), sample.n), np.nan)
@@ -60,7 +60,7 @@ class Outside(Learner):
 
         tasks = [(fold, i) for fold in range(folding.count) for i in range(len(nuisances))]
         list(each(fill, tasks, threads=False))
-        return found
+        return Predicted(found)
 
     def _predict(
         self, sample: Sample, nuisance: Nuisance, x: Floats, y: Floats, train: Mask, new: Floats

@@ -30,15 +30,15 @@ def watch(monkeypatch):
     seen = []
 
     def spy(original):
-        def residuals(self, sample, folding, nuisances):
+        def predict(self, sample, folding, nuisances):
             found = original(self, sample, folding, nuisances)
-            seen.append((folding, np.array([each.values for each in nuisances]) - found))
+            seen.append((folding, np.array([each.values for each in nuisances]) - found.residuals))
             return found
 
-        return residuals
+        return predict
 
     for kind in Penalized, Outside:
-        monkeypatch.setattr(kind, "residuals", spy(kind.residuals))
+        monkeypatch.setattr(kind, "predict", spy(kind.predict))
 
     def run(data, **options):
         gareg.effect(FORMULA, data, "d", method="crossfit", **options)
@@ -79,9 +79,10 @@ def test_no_cluster_is_in_two_folds_inner_or_outer(data, watch):
 
 @pytest.mark.parametrize("options", [{"estimand": "ate"}, {"absorb": "shop", "cluster": "unit"}])
 def test_outside_learners_agree_with_ours_and_stay_unfitted(data, options):
+    options = options | {"weights": 1 + data.shop}
     pair = LinearRegression(), LogisticRegression(C=1e12, tol=1e-10, max_iter=1000)
     ours, theirs = (
-        gareg.effect(FORMULA, data, "d", learner=learner, weights=1 + data.shop, **options)
+        gareg.effect(FORMULA, data, "d", learner=learner, vcov="stata", **options)
         for learner in ("ols", pair)
     )
     assert_allclose([theirs.params, theirs.bse], [ours.params, ours.bse], rtol=1e-4)
@@ -102,6 +103,17 @@ def test_default_errors_of_a_weighted_clustered_ate(data, watch):
     results = gareg.effect(FORMULA, data, "d", **options)
     df = gammas.sum() ** 2 / (gammas @ gammas) - 1
     assert_allclose([results.params, results.bse, results.df], [[theta], [se], [df]])
+
+
+def test_default_errors_of_a_partially_linear_effect(data, watch):
+    options = {"learner": "ols", "cluster": "unit"}
+    y, d = data[["y", "d"]].to_numpy().T - watch(data, **options)[1]
+    scores = d * (y - d * (d @ y) / (d @ d))
+    sums, shares = np.bincount(data.unit, scores), np.bincount(data.unit, d * d) / (d @ d)
+    meat = np.sum(sums**2 / (1 - shares))
+    factor = 1 + 3 * 6 / 240 * max(meat / (scores @ scores), 1)
+    results = gareg.effect(FORMULA, data, "d", **options)
+    assert results.bse.item() == pytest.approx(np.sqrt(meat * factor) / (d @ d))
 
 
 @pytest.mark.parametrize(

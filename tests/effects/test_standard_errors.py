@@ -99,8 +99,8 @@ def test_default_two_way_errors_follow_the_formula(data):
     assert results.df.item() == pytest.approx(min(unit[2], year[2]))
 
 
-@pytest.mark.parametrize(("response", "terms"), [("y", 12), ("lead(y, 10)", 5)])
-def test_errors_over_time_use_cosines(data, response, terms):
+@pytest.mark.parametrize(("response", "terms", "lost"), [("y", 12, 1), ("lead(y, 10)", 5, 19)])
+def test_errors_over_time_use_cosines(data, response, terms, lost):
     series = data[:180]
     results = all_kept(series, formula=f"{response} ~ x1 + x2", time="t")
     series = series.assign(y=series.y.shift(0 if response == "y" else -10)).dropna()
@@ -108,7 +108,7 @@ def test_errors_over_time_use_cosines(data, response, terms):
     (y, d), fitted = swept(series, ["y", "x0"], np.ones(n))
     waves = np.sqrt(2) * np.cos(np.pi * np.outer(np.arange(1, terms + 1), np.arange(n) + 0.5) / n)
     variance = np.mean((waves @ (d * (y - d * (d @ y) / (d @ d)))) ** 2) / (d @ d) ** 2
-    assert results.bse.item() == pytest.approx(np.sqrt(variance * n / (n - fitted - 1)))
+    assert results.bse.item() == pytest.approx(np.sqrt(variance * n / (n - fitted - lost)))
     assert results.df.item() == terms
 
 
