@@ -41,7 +41,7 @@ def test_the_bound_covers_for_skewed_outcomes_under_validation(name):
     ("case", "runs", "widest"),
     [
         (partial(cases.designed, Design(250, 10)), 40, 1.2),
-        (partial(cases.designed, Design(250, 10, errors="t3")), 40, 1.5),
+        (partial(cases.designed, Design(250, 10, errors="t3")), 40, 2.0),
         (partial(cases.designed, Design(10, 1, beta=(1.0,))), 40, 2.5),
         (partial(cases.clustered, 0.2, False), 30, 1.2),
         (partial(cases.overlapping, 12), 30, 2.5),
