@@ -154,7 +154,8 @@ class _InformativeRows:
             formula, self.frame, rows=offered, states_from=early, other_gaps=gaps, **options
         )
         self.dropped["by lags"] += matrix.unreached
-        if request.counts and self.keys.absorbed:
+        # Under rolling origins, which groups have only zeros would depend on later outcomes.
+        if request.counts and self.keys.absorbed and not self.settled.scheme.ordered:
             rows = self._unseparated(matrix)
             if self._count("all-zero group", matrix.complete, rows):
                 return self.learn(rows)

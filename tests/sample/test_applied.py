@@ -24,3 +24,9 @@ def test_pyfixests_figures(name):
     assert_allclose(
         found, expected["rows"], rtol=1e-5 if "diff(" in case.formula else 1e-7, atol=1e-14
     )
+
+
+def test_kept_controls_that_the_effects_span_are_noted():
+    case = SPECIFICATIONS["two-way effects that span some controls"]
+    results = gareg.effect(case.formula, case.frame(), case.treatment, keep=".")
+    assert "Spanned by the fixed effects, so set to 0: exper, educ, black." in results.notes
