@@ -1,13 +1,13 @@
 """Fixed effects in the log of a mean: those at which each group's fitted total is its observed one.
 
 Proportional fitting with Anderson's acceleration finds them in a few sweeps over the rows. Where
-few rows link the groups it would crawl, and Newton's method takes over.
+few rows link the groups it would crawl, and damped Newton steps take over.
 """
 
 from __future__ import annotations
 
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -21,9 +21,10 @@ from gareg.support.threads import checkpoint
 # Of the root mean square of the groups' relative misses. A slope's gradient magnifies them by its
 # column's spread between groups over that within them, so even the folds need this much.
 _TOLERANCE = 1e-12
-_MOST_SWEEPS, _MOST_NEWTON_STEPS = 80, 200
+_MOST_SWEEPS, _MOST_NEWTON_STEPS = 120, 200
 _MEMORY = 8  # How many sweeps the acceleration looks back on.
 _LONGEST_STEP = 2.0
+_DAMPING = 1e-2  # Of each group's curvature, times the miss.
 _LARGEST_LOG = 60.0  # Within the range of `exponentials`.
 _VANISHING = 1e-5
 
@@ -55,7 +56,17 @@ class Fitted:
     groups: Groups
     values: Floats
     factors: Floats
-    shifts: Floats | float = 0.0
+    shifts: Floats
+    converged: bool = True
+
+    def checked(self) -> Fitted:
+        """For effects that are reported. A wild trial step of the slopes needs no exact ones."""
+        if not self.converged:
+            raise GaregError(
+                f"The fixed effects did not converge in {_MOST_NEWTON_STEPS} steps. Absorb fewer "
+                "sets of effects, or coarser ones."
+            )
+        return self
 
     @property
     def effects(self) -> Floats:
@@ -84,24 +95,25 @@ class CountEffects:
         self._importance = np.sqrt(rest / (rest.sum() or 1.0))
         self._curved: Dummies | None = None
         self.weakly_linked = False
+        """Whether the last search needed Newton's method."""
 
     def solve(
         self, index: Floats, start: Floats | None = None, tolerance: float = _TOLERANCE
     ) -> Fitted:
         """The effects that go with `index`. `start` guesses those of the smaller sets."""
-        groups, shifts = self._groups, 0.0
+        groups, shifts = self._groups, np.zeros(1)
         if max(index.max(), -index.min()) > _LARGEST_LOG:  # Take off what the effects can cancel.
             index, start = index.copy(), None
-            shifts = -groups.joined(self.dummies.sweep(index[None]))  # type: ignore[assignment]
+            shifts = -groups.joined(self.dummies.sweep(index[None]))
         values = exponentials(index)
         values *= self.dummies.weights
         fitted = Fitted(groups, values, np.ones(len(self._totals)), shifts)
         if start is None or np.abs(start).max(initial=0.0) > _LARGEST_LOG:
             start = np.zeros(len(self._importance))
-        if self.weakly_linked or not self._accelerate(fitted, start, tolerance):
-            self.weakly_linked = True
-            self._newton(fitted, start)
-        return fitted
+        self.weakly_linked = not self._accelerate(fitted, start, tolerance)
+        if not self.weakly_linked:
+            return fitted
+        return replace(fitted, converged=self._newton(fitted, tolerance))
 
     def _sweep(self, fitted: Fitted, logs: Floats) -> tuple[Floats, Floats]:
         """Where one sweep takes the smaller sets' effects, and the move, weighted by importance."""
@@ -130,32 +142,51 @@ class CountEffects:
                 logs = logs - jump / max(np.abs(jump).max() / _LONGEST_STEP, 1.0)
         return False
 
-    def _newton(self, fitted: Fitted, logs: Floats) -> None:
+    def _newton(self, fitted: Fitted, tolerance: float) -> bool:
         """Sweeps and Newton steps in turn. A Hessian is kept for as long as it makes progress."""
         groups, last = self._groups, np.inf
+        logs = np.log(fitted.factors[groups.rest])
         for _ in range(_MOST_NEWTON_STEPS):
             logs, move = self._sweep(fitted, logs)
-            miss = np.linalg.norm(move)
-            if (
-                miss <= _TOLERANCE or last / 2.0 < miss <= 100.0 * _TOLERANCE
-            ):  # Or only rounding is left.
-                return
+            miss = float(np.linalg.norm(move))
+            if miss <= tolerance or last / 2.0 < miss <= 100.0 * tolerance:  # Or it is rounding.
+                return True
             current = self.dummies.reweighted(fitted.weighted_means())
             if self._curved is None or miss > last / 4.0:
-                self._curved = current
-            # The solver's tolerance is relative, and the misses alone are too near to rounding.
-            # With the curvature's own totals added, the largest set's effects come out 1 higher.
-            right = (
-                self._totals - groups.joined(current.totals) + groups.joined(self._curved.totals)
-            )
-            steps = self._curved.solve(groups.tables(right))
-            longest = np.abs(self.dummies.slack(steps)[0, self.dummies.weights > 0.0] + 1.0).max()
-            logs = logs + groups.joined(steps)[groups.rest] / max(longest / _LONGEST_STEP, 1.0)
-            last = float(miss)
-        raise GaregError(
-            f"The fixed effects did not converge in {_MOST_NEWTON_STEPS} steps. Absorb fewer sets "
-            "of effects, or coarser ones."
-        )
+                self._curved = _damped(current, groups.tables(self._totals * _DAMPING * miss))
+            steps = _step(self._curved, groups.tables(self._totals - groups.joined(current.totals)))
+            logs += self._safe_share(steps, current.weights) * groups.joined(steps)[groups.rest]
+            last = miss
+        return False
+
+    def _safe_share(self, steps: list[Floats], means: Floats) -> float:
+        """How much of a step to take. A row that is a small part of its groups may rise further."""
+        rows = means > 0.0
+        smallest = self._totals.take(self._groups.codes[:, rows]).min(axis=0)
+        room = _LONGEST_STEP + np.maximum(np.log(smallest / means[rows]), 0.0) / 2.0
+        return 1.0 / max((-self.dummies.slack(steps)[0, rows] / room).max(), 1.0)
+
+
+def _damped(dummies: Dummies, ridges: list[Floats]) -> Dummies:
+    """Levenberg's damping, as one more row for each group. In the other sets it has a spare group.
+
+    A last, heavy row pins the spare groups. Without damping, rows whose means vanish would leave
+    the Hessian too ill-conditioned to solve.
+    """
+    sizes = dummies.sizes
+    codes = []
+    for s, own in enumerate(dummies.codes):
+        added = [np.arange(n) if t == s else np.full(n, sizes[s]) for t, n in enumerate(sizes)]
+        codes.append(np.concatenate([own, *added, [sizes[s]]]))
+    weights = [dummies.weights, *(ridge[0] for ridge in ridges), [dummies.weights.sum()]]
+    return Dummies(codes, [size + 1 for size in sizes], np.concatenate(weights))
+
+
+def _step(damped: Dummies, misses: list[Floats]) -> list[Floats]:
+    """The change of the effects that makes up for each group's miss."""
+    # Every set's sum must be the same, and the spare groups take up what rounding leaves.
+    right = [np.append(miss, -miss.sum())[None] for miss in misses]
+    return [table[:, :-1] - table[:, -1:] for table in damped.solve(right)]
 
 
 def informative(dummies: Dummies, y: Floats, groups: Groups) -> Mask:
@@ -171,7 +202,7 @@ def informative(dummies: Dummies, y: Floats, groups: Groups) -> Mask:
     # Separation depends only on where the zeros are, so a fit to that pattern shows it. Rare
     # events have small means too, but the positive rows determine theirs.
     pattern = CountEffects(dummies.reweighted(rows.astype(float)), positive, groups)
-    means = pattern.solve(np.zeros(len(y)), tolerance=1e-10).weighted_means()
+    means = pattern.solve(np.zeros(len(y)), tolerance=1e-10).checked().weighted_means()
     suspects = np.flatnonzero(rows & (means < _VANISHING) & (y == 0.0))
     if len(suspects):
         arbitrary = dummies.reweighted(positive * rows).arbitrary

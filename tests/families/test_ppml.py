@@ -127,3 +127,16 @@ def test_groups_linked_in_a_long_chain_converge():
     assert solver.weakly_linked
     for fitted, observed in zip(dummies.sums(means[None]), dummies.sums(y[None]), strict=True):
         assert_allclose(fitted, observed, rtol=1e-9)
+
+
+@pytest.mark.parametrize("case", ["skewed", "sparse"])
+def test_three_way_fits_converge_on_extreme_flows(case):
+    data, rng = gravity(14, 5), np.random.default_rng(0)
+    sizes = np.exp(3 * rng.normal(size=(2, 14)))
+    skew = sizes[0, data.exporter] * sizes[1, data.importer]
+    data["y"] *= skew if case == "skewed" else rng.random(len(data)) < 0.4
+    results = gareg.fit("y ~ x0 + x1", data, "none", family="poisson", absorb=THREE_WAY, cv=3)
+    used = data.loc[results.fittedvalues.index].assign(residual=results.resid)
+    for each in THREE_WAY:
+        assert abs(used.groupby(each.split("^")).residual.sum()).max() < 1e-9 * used.y.sum()
+    assert abs(used.residual @ used[["x0", "x1"]]).max() < 1e-9 * used.y.sum()

@@ -41,7 +41,8 @@ class SetEffects:
     def solve(self, coefs: Floats, index: Floats) -> Fitted:
         """`index` is that of the slopes `coefs`."""
         fitted = self.solver.solve(index, self._guess(coefs))
-        self._past.append((coefs.copy(), np.log(fitted.factors[fitted.groups.rest])))
+        if fitted.converged:
+            self._past.append((coefs.copy(), np.log(fitted.factors[fitted.groups.rest])))
         return fitted
 
     def _guess(self, coefs: Floats) -> Floats | None:
@@ -115,7 +116,7 @@ class AbsorbedPoisson(Objective):
         for first in range(0, len(coefs), _AT_ONCE):
             some = coefs[first : first + _AT_ONCE]
             for own, index in zip(some, self.slopes_index(some), strict=True):
-                yield index, self.lanes[0].solve(own, index)
+                yield index, self.lanes[0].solve(own, index).checked()
 
     def full_index(self, coefs: Floats) -> Floats:
         ((index, fitted),) = self.solved(coefs[None])
@@ -124,7 +125,8 @@ class AbsorbedPoisson(Objective):
     def with_effects(self, index: Floats) -> Floats:
         rows, full = self.rows, np.empty(len(index))
         solver = CountEffects(self.lanes[0].dummies, rows.y, rows.groups)
-        full[rows.positions] = solver.solve(index[rows.positions]).added_to(index[rows.positions])
+        own = index[rows.positions]
+        full[rows.positions] = solver.solve(own).checked().added_to(own)
         return full
 
     def row_pulls(self, coefs: Floats) -> Floats:
@@ -230,5 +232,5 @@ class OwnEffects:
 
     def added_to(self, index: Floats) -> Floats:
         for part in self._parts:
-            index = part.solve(index).added_to(index)
+            index = part.solve(index).checked().added_to(index)
         return index
