@@ -170,23 +170,26 @@ class CountEffects:
 def _damped(dummies: Dummies, ridges: list[Floats]) -> Dummies:
     """Levenberg's damping, as one more row for each group. In the other sets it has a spare group.
 
-    A last, heavy row pins the spare groups. Without damping, rows whose means vanish would leave
-    the Hessian too ill-conditioned to solve.
+    Without it, rows whose means vanish would leave the Hessian too ill-conditioned to solve. A
+    heavy row pins the spare groups, and a last row, in groups of its own, is there for `_step`.
     """
-    sizes = dummies.sizes
-    codes = []
+    sizes, codes = dummies.sizes, []
     for s, own in enumerate(dummies.codes):
         added = [np.arange(n) if t == s else np.full(n, sizes[s]) for t, n in enumerate(sizes)]
-        codes.append(np.concatenate([own, *added, [sizes[s]]]))
-    weights = [dummies.weights, *(ridge[0] for ridge in ridges), [dummies.weights.sum()]]
-    return Dummies(codes, [size + 1 for size in sizes], np.concatenate(weights))
+        codes.append(np.concatenate([own, *added, [sizes[s], sizes[s] + 1]]))
+    weights = [dummies.weights, *(ridge[0] for ridge in ridges), [dummies.weights.sum(), 1.0]]
+    return Dummies(codes, [size + 2 for size in sizes], np.concatenate(weights))
 
 
 def _step(damped: Dummies, misses: list[Floats]) -> list[Floats]:
-    """The change of the effects that makes up for each group's miss."""
-    # Every set's sum must be the same, and the spare groups take up what rounding leaves.
-    right = [np.append(miss, -miss.sum())[None] for miss in misses]
-    return [table[:, :-1] - table[:, -1:] for table in damped.solve(right)]
+    """The change of the effects that makes up for each group's miss, to about five digits."""
+    # The solver seeks 13 digits of all that it explains, which uneven weights may not allow. So
+    # the last row, which it fits exactly, is given 8 digits more than the others hold.
+    pairs = zip(misses, damped.totals, strict=True)
+    size = np.sqrt(sum(np.sum(miss**2 / np.maximum(t[:-2], 1e-300)) for miss, t in pairs))
+    # Every set's sum must be the same, so the spare groups take up what rounding leaves.
+    right = [np.append(miss, [-miss.sum(), 1e8 * size])[None] for miss in misses]
+    return [table[:, :-2] - table[:, -2:-1] for table in damped.solve(right)]
 
 
 def informative(dummies: Dummies, y: Floats, groups: Groups) -> Mask:
