@@ -113,3 +113,14 @@ def test_an_interval_rests_on_the_outcomes_known_at_its_origin(family, formula):
         due = made.index[made.index.get_level_values("t") < PERIODS - 3 + (lead or 3)]
         assert len(due) >= 3
         assert_allclose(found.loc[due], made.loc[due], rtol=1e-4, atol=1e-4)
+
+
+def test_a_group_of_zeros_is_not_dropped_for_what_it_does_later():
+    data = shuffled_panel("poisson", 6, np.random.default_rng(0))
+    options = {"family": "poisson", "absorb": "unit", "cv": gareg.Rolling("t", step=5)}
+    never, later = (
+        gareg.fit("y ~ x + z", data.assign(y=data.y.mask(zero, 0.0)), **options).resid_oos
+        for zero in (data.unit == 0, (data.unit == 0) & (data.t < 40))
+    )
+    early = data.index[(data.t < 40) & (data.unit > 0)]
+    assert_allclose(never[early], later[early], atol=1e-4)
