@@ -50,7 +50,7 @@ class Groups:
 
 
 @dataclass(frozen=True)
-class Fitted:
+class SolvedEffects:
     """Every group's effect, and what the rows' fitted means are made of."""
 
     groups: Groups
@@ -59,7 +59,7 @@ class Fitted:
     shifts: Floats
     converged: bool = True
 
-    def checked(self) -> Fitted:
+    def checked(self) -> SolvedEffects:
         """For effects that are reported. A wild trial step of the slopes needs no exact ones."""
         if not self.converged:
             raise GaregError(
@@ -99,7 +99,7 @@ class CountEffects:
 
     def solve(
         self, index: Floats, start: Floats | None = None, tolerance: float = _TOLERANCE
-    ) -> Fitted:
+    ) -> SolvedEffects:
         """The effects that go with `index`. `start` guesses those of the smaller sets."""
         groups, shifts = self._groups, np.zeros(1)
         if max(index.max(), -index.min()) > _LARGEST_LOG:  # Take off what the effects can cancel.
@@ -107,7 +107,7 @@ class CountEffects:
             shifts = -groups.joined(self.dummies.sweep(index[None]))
         values = exponentials(index)
         values *= self.dummies.weights
-        fitted = Fitted(groups, values, np.ones(len(self._totals)), shifts)
+        fitted = SolvedEffects(groups, values, np.ones(len(self._totals)), shifts)
         if start is None or np.abs(start).max(initial=0.0) > _LARGEST_LOG:
             start = np.zeros(len(self._importance))
         self.weakly_linked = not self._accelerate(fitted, start, tolerance)
@@ -115,7 +115,7 @@ class CountEffects:
             return fitted
         return replace(fitted, converged=self._newton(fitted, tolerance))
 
-    def _sweep(self, fitted: Fitted, logs: Floats) -> tuple[Floats, Floats]:
+    def _sweep(self, fitted: SolvedEffects, logs: Floats) -> tuple[Floats, Floats]:
         """Where one sweep takes the smaller sets' effects, and the move, weighted by importance."""
         groups, factors = self._groups, fitted.factors
         checkpoint()
@@ -125,7 +125,7 @@ class CountEffects:
         swept = np.log(factors[groups.rest])
         return swept, (swept - logs) * self._importance
 
-    def _accelerate(self, fitted: Fitted, logs: Floats, tolerance: float) -> bool:
+    def _accelerate(self, fitted: SolvedEffects, logs: Floats, tolerance: float) -> bool:
         """Sweep from the mix of the last sweeps that should move least. Return whether it ends."""
         past: deque[tuple[Floats, Floats]] = deque(maxlen=_MEMORY)
         for _ in range(_MOST_SWEEPS):
@@ -142,7 +142,7 @@ class CountEffects:
                 logs = logs - jump / max(np.abs(jump).max() / _LONGEST_STEP, 1.0)
         return False
 
-    def _newton(self, fitted: Fitted, tolerance: float) -> bool:
+    def _newton(self, fitted: SolvedEffects, tolerance: float) -> bool:
         """Sweeps and Newton steps in turn. A Hessian is kept for as long as it makes progress."""
         groups, last = self._groups, np.inf
         logs = np.log(fitted.factors[groups.rest])

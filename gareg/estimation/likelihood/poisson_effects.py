@@ -12,7 +12,7 @@ from gareg.estimation.likelihood.objective import Expansion, Objective
 from gareg.estimation.likelihood.slabs import Slabs
 from gareg.families import Family
 from gareg.sample.absorbed import AbsorbedStore
-from gareg.sample.count_effects import CountEffects, Fitted, Groups, informative
+from gareg.sample.count_effects import CountEffects, Groups, SolvedEffects, informative
 from gareg.sample.fixed_effects import Dummies, HeldGroups
 from gareg.sample.layouts import whole
 from gareg.sample.moments import Wide
@@ -38,7 +38,7 @@ class SetEffects:
             maxlen=int(np.clip(4 * len(weights) // (smaller + rows.width), _NEIGHBOURS, 400))
         )
 
-    def solve(self, coefs: Floats, index: Floats) -> Fitted:
+    def solve(self, coefs: Floats, index: Floats) -> SolvedEffects:
         """`index` is that of the slopes `coefs`."""
         fitted = self.solver.solve(index, self._guess(coefs))
         if fitted.converged:
@@ -111,7 +111,7 @@ class AbsorbedPoisson(Objective):
         """The index without the effects, at every row, for each row of `coefs`."""
         return np.hstack([slab.index(coefs) for slab in self.slabs.kept])
 
-    def solved(self, coefs: Floats) -> Iterator[tuple[Floats, Fitted]]:
+    def solved(self, coefs: Floats) -> Iterator[tuple[Floats, SolvedEffects]]:
         """For each row of `coefs`: the slopes' index, and the first lane's effects."""
         for first in range(0, len(coefs), _AT_ONCE):
             some = coefs[first : first + _AT_ONCE]
