@@ -204,7 +204,7 @@ def _leverage_sums(
     # How much each row's error moves each estimate; a lever that all the scores share is itself.
     shared = rows.levers.shape[2] != bread.shape[2]
     influence = levers if shared else _each(rows.levers, bread.transpose(0, 2, 1))
-    gammas = np.square(weights * influence)
+    gammas = np.square(weights * influence) * np.reshape(rows.variances, (-1, 1, 1))
     if codes is None:
         room = np.maximum(1.0 - (weights * levers * levers).sum(axis=2, keepdims=True), 1e-8)
         return _Summed.of(rows.values / np.sqrt(room), gammas)

@@ -70,4 +70,6 @@ def _working(sets: SetsToFit, cast: Cast, fit: Trail) -> Regressions:
     curvature = np.maximum(family.curvature(matrix.y, index), 1e-12 * sets.unit)
     weights = sample.roster.weights * curvature
     working = slopes + family.pull(matrix.y, index) / curvature
-    return Regressions.of(sample.reweighted(weights / weights.max(), working), cast.keep)
+    data = Regressions.of(sample.reweighted(weights / weights.max(), working), cast.keep)
+    # The model puts the variances at 1/curvature; strong overdispersion would make them equal.
+    return replace(data, variances=np.sqrt(curvature.max() / curvature))

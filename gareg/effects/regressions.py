@@ -34,11 +34,15 @@ class Equation:
 
 @dataclass(frozen=True)
 class Regressions:
-    """All the rows, standardized, with the controls in `keep` partialled out."""
+    """All the rows, standardized, with the controls in `keep` partialled out.
+
+    `variances` are those expected of the rows' errors, if a likelihood says that they differ.
+    """
 
     store: Store
     problem: Problem
     scaling: Scaling
+    variances: Floats | None = None
 
     @staticmethod
     def of(sample: Sample, keep: Ints) -> Regressions:
@@ -107,7 +111,8 @@ class Regressions:
         weight = self.store.response(final).weight
 
         def total(step: Callable[[RowScores], Any]) -> Any:
-            job = Job(final, partial(_row_scores, step, forms, errors.shape[:2], levers.shape[:2]))
+            shapes = errors.shape[:2], levers.shape[:2]
+            job = Job(final, partial(_row_scores, step, forms, *shapes, self.variances))
             return self.store.totals([job])[0]
 
         return ScoreBatch(
@@ -120,14 +125,13 @@ def _row_scores(
     forms: Forms,
     of_errors: tuple[int, ...],
     of_levers: tuple[int, ...],
+    variances: Floats | None,
     chunk: Chunk,
     weights: Floats,
     sums: ColumnSums,
 ) -> Any:
     errors, levers = np.split(chunk.rows.values(forms), [math.prod(of_errors)], axis=1)
     errors, levers = errors.reshape(-1, *of_errors), levers.reshape(-1, *of_levers)
-    return step(
-        RowScores(
-            chunk.keys, chunk.positions, weights, errors * levers * weights[:, None, None], levers
-        )
-    )
+    scores = errors * levers * weights[:, None, None]
+    own = 1.0 if variances is None else variances[chunk.positions]
+    return step(RowScores(chunk.keys, chunk.positions, weights, scores, levers, own))

@@ -28,6 +28,8 @@ class RowScores:
     levers : ndarray
         What multiplies the error in each score, such as the treatment's residual: one entry for
         each score, or one for all.
+    variances : ndarray or float
+        How the errors' variances are expected to differ between the rows.
     """
 
     keys: Keys
@@ -35,6 +37,7 @@ class RowScores:
     weights: Floats
     values: Floats
     levers: Floats
+    variances: Floats | float = 1.0
 
 
 @dataclass(frozen=True)

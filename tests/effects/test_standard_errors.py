@@ -146,7 +146,9 @@ def test_errors_of_likelihoods_are_sandwiches(data, family, ratio):
     assert usual.bse.item() == pytest.approx(expected.bse.x0 * np.sqrt(n / (n - 3)))
     w = law.variance(expected.mu)
     (d,), fitted = swept(data, ["x0"], w)
-    _, variance, df = by_hand((data.y - expected.mu).to_numpy() / w, d, d, w, data.unit)
+    variance = by_hand((data.y - expected.mu).to_numpy() / w, d, d, w, data.unit)[1]
+    gammas = np.bincount(data.unit, w**1.5 * d**2)
+    df = gammas.sum() ** 2 / (gammas @ gammas) - 1
     results = all_kept(data, family=family, cluster="unit")
     assert_allclose([results.bse**2, results.df], [[variance * n / (n - fitted)], [df]], rtol=1e-5)
     table = str(results.summary()).split(ratio)[1]
