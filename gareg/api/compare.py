@@ -13,7 +13,7 @@ from gareg.errors import GaregError
 from gareg.generalization.bounds import Terms, bounds, cautions
 from gareg.generalization.paired import Scored, different_rows, paired_difference
 from gareg.report import latex, side_by_side
-from gareg.report.entries import Entry, Measures, entry_of
+from gareg.report.entries import Entry, Performance, entry_of
 from gareg.report.formats import Formats
 from gareg.report.names import Rename, distinct, joined, renamer, row_limit
 from gareg.report.side_by_side import Lineup
@@ -199,7 +199,7 @@ def _scored(head: str, fit: Any) -> Scored:
     return fit._scored
 
 
-def _mismatch(rows: Scored, other: Scored, own: Measures, theirs: Measures) -> str:
+def _mismatch(rows: Scored, other: Scored, own: Performance, theirs: Performance) -> str:
     """Why two models' losses cannot be paired, and the remedy; or nothing if they can."""
     if cause := different_rows(rows, other):
         return cause

@@ -20,7 +20,7 @@ from gareg.results.records import AssessmentRecord, Discrimination, Errors, Reco
 
 
 @dataclass(frozen=True)
-class Measures:
+class Performance:
     """A model's errors, and what they can be compared with.
 
     Attributes
@@ -66,7 +66,7 @@ class Entry:
     pvalues: dict[str, float] = field(default_factory=dict)
     covariance: str = ""
     weak: bool = False
-    held_out: Measures | None = None
+    held_out: Performance | None = None
     absorbed: tuple[str, ...] = ()
     weights: str = ""
     cluster: str = ""
@@ -126,7 +126,7 @@ def _linear(record: Record, which: int) -> Entry:
         about.rows_key,
         _by_name(fit.names, fit.coefs),
         _by_name(fit.names, claims) | spared,
-        held_out=Measures(fit, record.sizes, about.scheme, about.folds_key, _loss(record)),
+        held_out=Performance(fit, record.sizes, about.scheme, about.folds_key, _loss(record)),
         absorbed=tuple(str(effects.name) for effects in record.effects),
         weights=_columns("weights", [about.weights]),
         cluster=_columns("cluster", [about.cluster]),
@@ -181,7 +181,7 @@ def _assessment(record: AssessmentRecord) -> Entry:
         record.family,
         figures | {"nobs": record.nobs},
         record.rows_key,
-        held_out=Measures(
+        held_out=Performance(
             errors, record.sizes, record.header["Held out"], record.folds_key, loss, null
         ),
         weights=_columns("weights", [record.weights]),

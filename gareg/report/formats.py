@@ -13,11 +13,27 @@ class Formats:
         raise NotImplementedError
 
     def as_text(self) -> str:
-        """Plain text, 78 columns wide."""
+        """Plain text, 78 columns wide.
+
+        Examples
+        --------
+        >>> import gareg, statsmodels.api as sm
+        >>> results = gareg.fit("foodexp ~ income", sm.datasets.engel.load_pandas().data)
+        >>> len(results.summary().as_text().splitlines()[1])
+        78
+        """
         return text.render(self.report)
 
     def as_html(self) -> str:
-        """An HTML fragment that takes the colours of its page."""
+        """An HTML fragment that takes the colours of its page.
+
+        Examples
+        --------
+        >>> import gareg, statsmodels.api as sm
+        >>> results = gareg.fit("foodexp ~ income", sm.datasets.engel.load_pandas().data)
+        >>> "<table>" in results.summary().as_html()
+        True
+        """
         return html.render(self.report)
 
     def as_latex(self) -> str:
@@ -25,7 +41,15 @@ class Formats:
         return latex.render(self.report)
 
     def as_csv(self) -> str:
-        """Comma-separated values, with the numbers unrounded."""
+        """Comma-separated values, with the numbers unrounded.
+
+        Examples
+        --------
+        >>> import gareg, statsmodels.api as sm
+        >>> results = gareg.fit("foodexp ~ income", sm.datasets.engel.load_pandas().data)
+        >>> str(results.ege) in results.summary().as_csv()
+        True
+        """
         return csv.render(self.report)
 
     def __str__(self) -> str:

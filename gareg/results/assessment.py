@@ -119,7 +119,10 @@ class Assessment(Measured):
         )
 
     def save(self, path: storage.PathLike) -> None:
-        """Write the assessment, without any rows, to one JSON file that `gareg.load` restores."""
+        """Write the assessment, without any rows, to one JSON file that `gareg.load` restores.
+
+        See `gareg.load` for an example.
+        """
         storage.write(path, "assessment", self.record)
 
     def _repr_html_(self) -> str:
