@@ -76,7 +76,7 @@ class Laplacian:
     ) -> bool:
         """Conjugate gradients on every column at once, in place. Returns whether all converged."""
         direction, size = np.zeros_like(residual), np.full(len(goal), np.inf)
-        going = np.ones(len(goal), bool)
+        going, largest = np.ones(len(goal), bool), np.zeros(len(goal))
         for _ in range(steps):
             checkpoint()
             going &= np.einsum("ij,ij,i->j", residual, residual, self._scale) > goal
@@ -88,7 +88,9 @@ class Laplacian:
             direction += guess
             image = self._times(direction)
             curvature = np.einsum("ij,ij->j", direction, image)
-            going &= (curvature > 0.0) & (size > 0.0)
+            # With uneven weights, rounding leaves a residual above the goal that no step can move.
+            largest = np.maximum(largest, size)
+            going &= (curvature > 0.0) & (size > _TOLERANCE**2 * largest)
             step = size / np.where(going, curvature, np.inf)
             solution += step * direction
             residual -= step * image
