@@ -34,6 +34,7 @@ class _Totals:
     unscored: int
     largest: float
     rows: list[HeldOutRows]
+    chunks: int = 1
 
     def __add__(self, other: _Totals) -> _Totals:
         return _Totals(
@@ -43,6 +44,7 @@ class _Totals:
             self.unscored + other.unscored,
             max(self.largest, other.largest),
             self.rows + other.rows,
+            self.chunks + other.chunks,
         )
 
 
@@ -133,7 +135,8 @@ def _totals(fitter: Fitter, scoring: Scoring) -> _Totals:
     tally = _Tally(guesses, layout.periods, keep, events, exact=roster.index is not None)
     totals = scoring.scan(tally, operator.add)
     found = {view: part.means for view, part in totals.by_row.items()}
-    if not all(_close(guesses[view], means, models) for view, means in found.items()):
+    on_own_means = totals.chunks == 1 and scoring.guess is None
+    if not (on_own_means or all(_close(guesses[view], found[view], models) for view in found)):
         again = scoring.scan(replace(tally, guesses=guesses | found, events=0), operator.add)
         totals = replace(totals, by_row=again.by_row)
     return replace(totals, rows=[keep.gathered(totals.rows)])

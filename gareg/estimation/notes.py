@@ -15,6 +15,7 @@ NOT_CONVERGED = (
     "approximate. Drop nearly collinear columns, or pass a grid of larger values as lam."
 )
 ONE_ROW = "One row"
+_ORDER_PAIRS = 10_000
 _ORDER_MATTERS = 0.25
 
 
@@ -65,12 +66,14 @@ def _one_row(outcome: Outcome) -> list[str]:
 def _row_order(rows: HeldOutRows, sample: Sample) -> list[str]:
     """A note if neighbouring rows' held-out residuals are plainly alike."""
     assert rows.positions is not None
-    first = np.flatnonzero(np.diff(rows.positions) == 1)
+    step = len(rows.positions) // _ORDER_PAIRS + 1
+    first = np.flatnonzero(np.diff(rows.positions) == 1)[::step]
     if len(first) < 20:
         return []
-    signs = np.sign(rows.residuals[0] - np.median(rows.residuals[0]))
+    pairs = rows.residuals[0, [first, first + 1]]
+    signs = np.sign(pairs - np.median(pairs[0]))
     # Signs, so that no outlier can make or hide it. For normal errors this is their correlation.
-    agreement = float(signs[first] @ signs[first + 1]) / len(first)
+    agreement = float(signs[0] @ signs[1]) / len(first)
     correlation = np.sin(np.pi / 2.0 * agreement)
     if correlation < _ORDER_MATTERS or agreement * np.sqrt(len(first)) < 3.3:
         return []

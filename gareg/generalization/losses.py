@@ -11,6 +11,7 @@ import numpy as np
 from gareg.results.records import Evidence, Losses
 from gareg.solvers.powers import STEPS, add_powers
 from gareg.support.arrays import Floats
+from gareg.support.threads import lazy
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,7 @@ class LossSums:
     def count(self) -> int:
         return int(self.totals[-1])
 
-    @property
+    @lazy
     def losses(self) -> list[Losses]:
         moments = (self.powers / max(self.count, 1)).tolist()
         return [

@@ -37,6 +37,8 @@ class Store(ABC):
 
     counts: Ints
     """Rows in each block."""
+    in_one_chunk = False
+    """Whether a pass sees all the rows at once."""
 
     def __init__(self, sample: Sample, layout: Layout) -> None:
         self.sample, self.layout = sample, layout
@@ -167,6 +169,8 @@ def _merge_blocks(first: dict[int, Moments], second: dict[int, Moments]) -> dict
 
 class RowStore(Store):
     """The whole design, sorted by block: for few rows, wide data, or very many blocks."""
+
+    in_one_chunk = True
 
     def __init__(self, sample: Sample, layout: Layout) -> None:
         super().__init__(sample, layout)

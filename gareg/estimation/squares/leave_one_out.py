@@ -35,7 +35,7 @@ _CHUNK_CELLS = 2**16
 
 def has_shortcut(store: Store, recipe: Recipe) -> bool:
     return (
-        isinstance(store, RowStore)
+        store.in_one_chunk
         and store.layout.count == store.sample.n > 2 * store.sample.width > 4
         and recipe.penalty in (Ridge(), OLS())
         and not len(recipe.keep)

@@ -122,42 +122,56 @@ class SplitPaths(SquaresPaths):
 
     def scoring(self, choices: Ints, chosen: int, reported: Reported) -> Scoring:
         store, layout, unit = self.store, self.store.layout, self.recipe.y_scale**2
-        weights, gap = self.blocks.weights, self.final.gap(reported)
-        measured = self._measure(choices, chosen, gap)
-        forms = [block for _, blocks, _ in measured for block in blocks]
-        errors = [self._errors[np.arange(len(choices)), choices] * unit, self._errors[:, -1] * unit]
-        means = np.vstack([errors, np.concatenate([apart for *_, apart in measured]).T]) @ weights
+        gap, measured = self.final.gap(reported), self._measure(choices, chosen)
+        blocks = [block for _, scored in measured for block in scored]
         live = [
-            found for (found, *_), s in zip(measured, self._scores, strict=True) if s.weights.any()
+            found for (found, _), s in zip(measured, self._scores, strict=True) if s.weights.any()
         ]
-        step = partial(
-            _row_losses, layout.scored, forms, gap, None if layout.refits else self._pair(chosen)
-        )
+        trained = None if layout.refits else self._pair(chosen)
+        step = partial(_row_losses, layout.scored, [pair for _, pair in blocks], gap, trained)
         scoring = Scoring(
             scan=lambda tally, add: store.scan(partial(_compose, tally, step), add),
             null=variance_of(store.held_out_response(), "held-out"),
-            historical=sum(s.historical for s in self._scores) / weights.sum() * unit,
-            guess=np.append(means / weights.sum(), weights.sum() / store.rows_in((layout.scored,))),
+            historical=sum(s.historical for s in self._scores) / self.blocks.weights.sum() * unit,
             **summarize(live, unit),
         )
-        if layout.refits:
+        if store.in_one_chunk:
             return scoring
-        trained = store.response(layout.final).weight
-        total = trained + weights.sum()
-        guess = np.append((reported.ete * trained + means[:2]) / total, total / store.sample.n)
-        return replace(scoring, guess_of_all=guess)
+        return replace(scoring, **self._guesses(choices, reported, blocks, gap))
+
+    def _guesses(
+        self, choices: Ints, reported: Reported, blocks: list[tuple[Block, Forms]], gap: Forms
+    ) -> dict[str, Any]:
+        """The mean losses from the blocks' moments, which spares a pass over the rows."""
+        store, layout, unit = self.store, self.store.layout, self.recipe.y_scale**2
+        errors = [self._errors[np.arange(len(choices)), choices] * unit, self._errors[:, -1] * unit]
+        apart = [
+            block.mean_square(replace(pair, slopes=pair.slopes[:1] - pair.slopes[1]))[0]
+            for block, pair in blocks
+        ]
+        gaps = [block.mean_square(gap)[0] for block, _ in blocks]
+        sums, weight = (
+            np.array([*errors, apart, gaps]) @ self.blocks.weights,
+            self.blocks.weights.sum(),
+        )
+        guesses = {"guess": np.append(sums / weight, weight / store.rows_in((layout.scored,)))}
+        if not layout.refits:
+            trained = store.response(layout.final).weight
+            means = (reported.ete * trained + sums[:2]) / (trained + weight)
+            guesses["guess_of_all"] = np.append(means, (trained + weight) / store.sample.n)
+        return guesses
 
     def _pair(self, chosen: int) -> Forms:
         assert self.final.path is not None
         return self.final.path.residuals.take([chosen, -1])
 
     def _measure(
-        self, choices: Ints, chosen: int, gap: Forms
-    ) -> list[tuple[Measures, list[Forms], Floats]]:
-        """For each split: its measures, each block's two residuals, and each block's two gaps."""
+        self, choices: Ints, chosen: int
+    ) -> list[tuple[Measures, list[tuple[Block, Forms]]]]:
+        """For each split: its measures, and each held-out block with its two residuals."""
         layout, least = self.store.layout, [(-1, math.inf)]
 
-        def one(index: int) -> tuple[Measures, list[Forms], Floats]:
+        def one(index: int) -> tuple[Measures, list[tuple[Block, Forms]]]:
             scores, test = self._scores[index], layout.split(index).test
             own = choices[test.start - layout.scored.start : test.stop - layout.scored.start]
             path, tests = self.fits_of(index, scores)
@@ -168,14 +182,7 @@ class SplitPaths(SquaresPaths):
             if found.rho.value < known:
                 least.append((index, found.rho.value))
             pairs = [path.residuals.take([choice, -1]) for choice in own.tolist()]
-            apart = [
-                (
-                    block.mean_square(replace(pair, slopes=pair.slopes[:1] - pair.slopes[1]))[0],
-                    block.mean_square(gap)[0],
-                )
-                for block, pair in zip(tests, pairs, strict=True)
-            ]
-            return found, pairs, np.array(apart)
+            return found, list(zip(tests, pairs, strict=True))
 
         large = len(choices) * self.store.sample.width**2 > 2e6 and self.store.sample.n > 1000
         return list(each(one, range(layout.count), threads=large))
