@@ -56,7 +56,7 @@ def dummies():
 
     (time, error, folds, peak), data = alone(fit_dummies), many_levels()
     x = data.filter(regex="^x").to_numpy()
-    peer = peers.run(["glmnet-sparse"], x, data.y, folds, data.g, limit=900)["glmnet-sparse"]
+    peer = peers.run(["glmnet-sparse"], x, data.y, folds, data.g)["glmnet-sparse"]
     heading("gareg, s", "Process MB", "glmnet, sparse, s", "Ratio", "CV error")
     ratio, errors = f"**{peer['seconds'] / time:.1f}×**", f"{error:.5f} / {peer['error']:.5f}"
     row(time, peak, peer["seconds"], ratio, errors)

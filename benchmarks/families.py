@@ -13,7 +13,6 @@ from workloads import autoregressive, blocks, factors
 import gareg
 
 PEERS = ["glmnet", "adelie", "glum", "skglm"]
-LIMIT = 60
 
 
 def simulated(family, workload):
@@ -82,13 +81,13 @@ def compare(name):
     fit()
     time, results = seconds(fit)
     x, y, _ = peers.matrix(results, data, centre_y=False)
-    found = peers.run(PEERS, x, y, results.folds, limit=LIMIT, family=family)
+    found = peers.run(PEERS, x, y, results.folds, family=family)
     best = min(each["seconds"] for each in found.values() if each)
     row(
         name,
         f"{x.shape[0]:,} × {x.shape[1]:,}",
         time,
-        *(each["seconds"] if each else f"> {LIMIT}" for each in found.values()),
+        *(each["seconds"] if each else "slower" for each in found.values()),
         f"**{best / time:.1f}×**",
         f"{results.ege_tuning:.4g} / {found['glmnet']['error']:.4g}" if found["glmnet"] else "",
         f"{violation(results, data, x, y, family):.0e}",

@@ -9,8 +9,7 @@ from workloads import WORKLOADS
 
 import gareg
 
-PEERS = ["glmnet", "LassoCV", "LassoLarsCV", "adelie"]
-LIMIT = 45
+PEERS = ["glmnet", "LassoLarsCV", "LassoCV", "adelie"]
 
 
 def violation(x, y, coefs, alphas):
@@ -30,7 +29,7 @@ def compare(name):
     gareg.fit(formula, data).summary()
     time, results = seconds(lambda: gareg.fit(formula, data))
     x, y, scale = peers.matrix(results, data)
-    found = peers.run(PEERS, x, y, results.folds, limit=LIMIT)
+    found = peers.run(PEERS, x, y, results.folds)
     best = min(filter(None, found.values()), key=lambda each: each["seconds"])
     path = results.coef_path[results.path.index > 0]
     ours = violation(x, y, path.to_numpy()[:, 1:] * scale, path.index * y.std() / 2)
@@ -39,7 +38,7 @@ def compare(name):
         name,
         f"{x.shape[0]:,} × {x.shape[1]:,}",
         time,
-        *(each["seconds"] if each else f"> {LIMIT}" for each in found.values()),
+        *(each["seconds"] if each else "slower" for each in found.values()),
         f"**{best['seconds'] / time:.1f}×**",
         f"{results.ege_tuning:.4g} / {best['error']:.4g}",
         f"{ours:.0e} / {theirs:.0e}",

@@ -1,8 +1,10 @@
 """Time one Python peer in its own process: peer.py NAME FOLDER FAMILY."""
 
 import json
+import signal
 import sys
 import warnings
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -87,6 +89,14 @@ def adelie(name, x, y, folds, groups, family):
     return [lambda: run(1), lambda: run(2)]
 
 
+def within(limit, call):
+    """The call's result. If it takes over `limit` seconds, the alarm ends this process."""
+    signal.setitimer(signal.ITIMER_REAL, limit)
+    result = call()
+    signal.setitimer(signal.ITIMER_REAL, 0)
+    return result
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     name, folder = sys.argv[1], Path(sys.argv[2])
@@ -96,7 +106,7 @@ if __name__ == "__main__":
     calls = peer(name, x, y, folds, groups.astype(int), sys.argv[3])
     # One line for each number of threads, so that a time limit loses only the unfinished one.
     for call in calls:
-        time, (alpha, error, coefs) = seconds(call)
+        time, (alpha, error, coefs) = seconds(partial(within, float(sys.argv[4]), call), 1.5)
         found = {
             "seconds": time,
             "alpha": float(alpha),

@@ -4,6 +4,7 @@ Rscript, with glmnet and jsonlite, must be on the path. adelie pins NumPy 1, so 
 ADELIE_PYTHON names the interpreter of an environment that has it.
 """
 
+import contextlib
 import json
 import os
 import signal
@@ -26,23 +27,21 @@ def matrix(results, data, centre_y=True):
     return z[:, :-1], z[:, -1], scale
 
 
-def printed(command, limit):
-    """What a command prints within `limit` seconds."""
-    with subprocess.Popen(command, stdout=subprocess.PIPE, start_new_session=True) as process:
-        try:
-            output = process.communicate(timeout=limit)[0]
-        except subprocess.TimeoutExpired:
-            # Stop its workers too, or they would slow whatever is timed next.
+def printed(command):
+    """What a command prints until it ends, or its own alarm ends it."""
+    with tempfile.TemporaryFile() as output:
+        process = subprocess.Popen(command, stdout=output, start_new_session=True)
+        if process.wait() not in (0, -signal.SIGALRM):
+            raise subprocess.CalledProcessError(process.returncode, command)
+        with contextlib.suppress(ProcessLookupError):  # Its workers would slow the next peer.
             os.killpg(process.pid, signal.SIGKILL)
-            return process.communicate()[0]
-    if process.returncode:
-        raise subprocess.CalledProcessError(process.returncode, command)
-    return output
+        output.seek(0)
+        return output.read()
 
 
-def run(names, x, y, folds, groups=(0,), limit=60, family="gaussian"):
-    """Each peer's best run, or None if it finishes none within `limit` seconds."""
-    found = {}
+def run(names, x, y, folds, groups=(0,), family="gaussian"):
+    """Each peer's best run; None for one in Python that is half again as slow as an earlier one."""
+    found, limit = {}, 600.0
     with tempfile.TemporaryDirectory() as folder:
         for part, values in {"x": x.T, "y": y, "folds": folds, "groups": groups}.items():
             np.asarray(values, float).tofile(Path(folder) / part)
@@ -52,7 +51,9 @@ def run(names, x, y, folds, groups=(0,), limit=60, family="gaussian"):
             else:
                 python = os.environ["ADELIE_PYTHON"] if "adelie" in name else sys.executable
                 command = [python, HERE / "peer.py"]
-            output = printed([*command, name, folder, family], limit)
+            output = printed([*command, name, folder, family, str(limit)])
             runs = [json.loads(line) for line in output.splitlines() if line.startswith(b"{")]
             found[name] = min(runs, key=lambda each: each["seconds"], default=None)
+            if found[name]:
+                limit = min(limit, max(1.5 * found[name]["seconds"], 1.0))
     return found

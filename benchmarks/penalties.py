@@ -43,7 +43,7 @@ def beside_peers():
             time, results = timed(workload, penalty)
             x, y, _ = peers.matrix(results, workload[1])
             groups = sorted(columns.start for columns in results.design.terms.values() if columns)
-            found = peers.run(names, x, y, results.folds, groups, limit=90)
+            found = peers.run(names, x, y, results.folds, groups)
             best, peer = min((run["seconds"], peer) for peer, run in found.items() if run)
             row(f"`{penalty}`", name, time, peer.split("-")[0], best, f"**{best / time:.1f}×**")
 

@@ -28,7 +28,7 @@ def compare(months, columns):
 
     time, results = seconds(fit, 8.0)
     x, y, _ = peers.matrix(results, data)
-    peer = peers.run(["glmnet-rolling"], x, y, [first], limit=90)["glmnet-rolling"]["seconds"]
+    peer = peers.run(["glmnet-rolling"], x, y, [first])["glmnet-rolling"]["seconds"]
     row(f"{months} × {columns}", months - first, time, peer, f"**{peer / time:.1f}×**")
 
 

@@ -112,7 +112,7 @@ def wide_stagewise(
     they only narrow down the candidates for each step.
     """
     p, used = len(c), 0
-    rows, slots = np.empty((min(p, 3 * most // 2 + _BATCH), p), np.float32), np.full(p, -1)
+    rows, slots = np.empty((min(p, 4 * most + _BATCH), p), np.float32), np.full(p, -1)
     walk, g, counts = _run(c, rows, slots, z, most, error)
     while (needed := walk(rows)) >= 0:
         checkpoint()
