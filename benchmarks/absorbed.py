@@ -45,6 +45,7 @@ def best_of(count, call):
 
 def compare(name, data, peer_runs):
     formula, sets = "y ~ " + " + ".join(data.filter(regex="^x")), ["first", "second"]
+    gareg.fit(formula, data, absorb=sets)  # Compiles.
     ours = (
         seconds(lambda: gareg.effect(formula, data, "x0", absorb=sets))[0],
         seconds(lambda: gareg.fit(formula, data, absorb=sets))[0],

@@ -97,7 +97,6 @@ def two_way(scaled):
     design = partial(designs.two_way, rows=25, columns=25)
     yield {
         "default vcov": cell(scores(design, scaled(RUNS), learner="ols")),
-        'vcov="stata"': cell(scores(design, scaled(RUNS), learner="ols", vcov="stata")),
         "DoubleML": cell(peer_scores(design, scaled(PEER_RUNS), "ols")),
     }
 

@@ -50,6 +50,10 @@ class Covariance(ABC):
         """The groups of rows that selection must treat as one, and how many there are."""
         return by_cluster, sample.roster.units.count
 
+    def cross_fitted(self, folds: Ints) -> Covariance:
+        """This covariance for the scores of rows that were held out in these folds."""
+        return self
+
 
 def _by_crossed(keys: Keys) -> Ints | None:
     return keys.crossed
@@ -90,6 +94,9 @@ class Stata(Covariance):
     def description(self) -> str:
         return ("robust", "clustered", "two-way clustered")[len(self.ways)]
 
+    def cross_fitted(self, folds: Ints) -> Covariance:
+        return _WithinFolds(folds, min(self.ways)) if len(self.ways) == 2 else self
+
     def meat(self, scored: ScoreBatch) -> Floats:
         def by(groups: Groups) -> Floats:
             total = scored.total(partial(_unit_sums, groups))
@@ -107,6 +114,32 @@ class Stata(Covariance):
         fewest = min(self.ways)
         factor = fewest / (fewest - 1) * (n - 1) / (n - slopes - parameters.crossing)
         return Uncertainty.on(cov * factor, fewest - 1)
+
+
+@dataclass(frozen=True, eq=False)
+class _WithinFolds(Covariance):
+    """The two-way errors of Chiang, Kato, Ma and Sasaki (2022), as DoubleML has them."""
+
+    folds: Ints
+    fewest: int
+
+    description = "two-way clustered"
+
+    def meat(self, scored: ScoreBatch) -> Floats:
+        size = int(self.folds.max()) + 1
+
+        def by(groups: Any) -> GroupSums:
+            in_folds = partial(_unit_sums, lambda keys: groups(keys) * size + self.folds)
+            return scored.total(in_folds)
+
+        ways = by(by_cluster), by(_by_crossed)
+        clusters = np.minimum(*(np.bincount(way.codes % size, minlength=size) for way in ways))
+        factors = np.sqrt(size * clusters / self.fewest)
+        sums = np.vstack([way.sums * factors[way.codes % size, None] for way in ways])
+        return _products(scored.shaped(sums))
+
+    def estimate(self, scored: ScoreBatch, parameters: Parameters) -> Uncertainty:
+        return Uncertainty.on(scored.sandwich(self.meat(scored)), math.inf)
 
 
 def _ways(sample: Sample) -> tuple[int, ...]:

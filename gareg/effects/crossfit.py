@@ -146,6 +146,7 @@ def _draw(
     roster, crossing = sample.roster, crossing_effects(sample, data.fixed)
     absorbed = {"fixed": data.fixed, "crossing": crossing} if roster.absorbed else {}
     parameters = Parameters(sample.n, count, **absorbed)
+    covariance = covariance.cross_fitted(folding.outer[folding.blocks])
     weights = folding.weights(roster) * ~np.isnan(residuals).any(axis=0)
     sums = np.column_stack([parts.b @ weights, parts.a @ weights])
     if not np.all(sums[:, 1]):

@@ -21,6 +21,7 @@ from gareg.support.arrays import Floats, Ints
 from gareg.support.threads import each, lazy
 
 _THREADED_WIDTH = 48
+_MANY_SPLITS, _NODE_CELLS = 50, 2**23
 _BLOCK_OVERHEAD = 2**15  # Visiting a block of a chunk takes as long as this many cells.
 
 
@@ -180,6 +181,8 @@ class RowStore(Store):
         self.rows = self.chunk.rows
         self.counts = np.bincount(self.chunk.blocks, minlength=layout.size)
         self._leaf = max(256, sample.width, 2**14 // sample.width)
+        if layout.count > _MANY_SPLITS and sample.width > 256:  # Short runs, as memory allows.
+            self._leaf = min(self._leaf, max(64, sample.n * sample.width**2 // _NODE_CELLS))
         self._nodes: dict[tuple[int, int], Moments] = {}
         self._responses: dict[Blocks, Moments] = {}
 

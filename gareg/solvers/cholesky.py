@@ -52,6 +52,9 @@ def _forward_panel(factor: Floats, k: int, rows: int) -> None:
     if rows > _FEW and k > 0:
         forward_rows(factor, k, rows)
         return
+    if rows == 1:
+        forward(factor, k, factor[k])
+        return
     for first in range(k, k + rows, 4):
         last = k + rows - 1
         a, b = factor[first], factor[min(first + 1, last)]
@@ -109,6 +112,12 @@ def extend(
 
 
 @lean_kernel
+def _copy(source: Floats, out: Floats, count: int) -> None:
+    for i in range(count):
+        out[i] = source[i]
+
+
+@lean_kernel
 def remove(factor: Floats, active: Ints, k: int, place: int, work: Floats) -> None:
     """Delete ``active[place]`` from a factor of size k, by Givens rotations.
 
@@ -119,9 +128,11 @@ def remove(factor: Floats, active: Ints, k: int, place: int, work: Floats) -> No
     for first in range(place, k, 4):
         # Along a row each step waits for the last, so four rows go together. Spare ones repeat.
         for i in range(first, first + 4):
-            old, row = factor[i + 1] if i < k - 1 else work[2], work[3 + i - first]
-            for j in range(min(i + 2, k) if i < k else 0):
-                row[j] = old[j]
+            if i < k - 1:
+                _copy(factor[i + 1], factor[i], place)
+            if i < k:
+                old = factor[i + 1] if i < k - 1 else work[2]
+                _copy(old[place:], work[3 + i - first, place:], min(i + 2, k) - place)
         a, b, c, d = work[3], work[4], work[5], work[6]
         ca, cb, cc, cd = a[place], b[place], c[place], d[place]
         for j in range(place, first):
@@ -139,8 +150,7 @@ def remove(factor: Floats, active: Ints, k: int, place: int, work: Floats) -> No
                 length = math.sqrt(row[i] * row[i] + row[i + 1] * row[i + 1])
                 cos[i], sin[i], row[i] = row[i] / length, row[i + 1] / length, length
                 active[i] = active[i + 1]
-            for j in range(i + 1):
-                out[j] = row[j]
+            _copy(row[place:], out[place:], i + 1 - place)
 
 
 @lean_kernel
@@ -149,9 +159,19 @@ def forward(factor: Floats, k: int, x: Floats) -> None:
     first = 0
     while first < k and x[first] == 0.0:  # Leading zeros stay zeros, at no cost.
         first += 1
-    tail = x[first:]
-    for i in range(first, k):
-        x[i] = (x[i] - dot(factor[i, first:], tail, i - first)) / factor[i, i]
+    tail, last = x[first:], k - 1
+    for base in range(first, k, 4):  # Four rows share each pass over x. Spare ones repeat.
+        a, b = factor[base, first:], factor[min(base + 1, last), first:]
+        c, d = factor[min(base + 2, last), first:], factor[min(base + 3, last), first:]
+        sa = sb = sc = sd = 0.0
+        for j in range(base - first):
+            sa, sb = sa + a[j] * tail[j], sb + b[j] * tail[j]
+            sc, sd = sc + c[j] * tail[j], sd + d[j] * tail[j]
+        for i in range(base, min(base + 4, k)):
+            for j in range(base, i):
+                sa += factor[i, j] * x[j]
+            x[i] = (x[i] - sa) / factor[i, i]
+            sa, sb, sc = sb, sc, sd
 
 
 @lean_kernel

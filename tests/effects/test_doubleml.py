@@ -38,12 +38,7 @@ def test_each_estimand(case):
     # DoubleML weights each fold by its clusters, and gareg each row alike.
     allowed = 0.05 * case["se"] if "cluster" in case else 1e-6 * max(abs(case["estimate"]), 1)
     assert results.params.item() == pytest.approx(case["estimate"], abs=allowed)
-    expected = case["se"]
-    if len(case.get("cluster", ())) == 2:  # DoubleML's is not the usual two-way error.
-        terms = case["formula"].split("~")[1]
-        options = {"keep": terms, "cluster": case["cluster"], "vcov": "stata"}
-        expected = gareg.effect(case["formula"], data, case["treatment"], **options).bse.item()
-    assert results.bse.item() == pytest.approx(expected, rel=0.06 if "cluster" in case else 0.01)
+    assert results.bse.item() == pytest.approx(case["se"], rel=0.05 if "cluster" in case else 0.01)
     assert results.record.cross_fitting.clipped == case.get("clipped", 0)
     if "robust_set" in case:
         assert_allclose(results.robust_set(), np.array(case["robust_set"], float), rtol=0.005)

@@ -76,10 +76,8 @@ class Follower:
     def values(self) -> Floats:
         """Each lane's standardized loss."""
         assert self._model is not None
-        return (
-            2.0
-            * self._model.expand(self._every, self._model.gather(self.theta), values=True).values
-        )
+        theta = self._model.gather(self.theta)
+        return 2.0 * self._model.expand(self._every, theta, values=True).values
 
     def traces(self, lanes: Ints, lams: Floats) -> Floats:
         assert self._model is not None
