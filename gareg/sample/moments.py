@@ -179,7 +179,7 @@ class Rows:
         mean, z = self.centred(scratch=scratch)
         if self.weights is not None:
             z *= np.sqrt(self.weights)[:, None]
-        # For z.T @ z NumPy fills one triangle and mirrors it, which on few rows is most of the time.
+        # NumPy mirrors one triangle of z.T @ z, which on few rows takes most of the time.
         other = z.copy() if len(z) < 64 < z.shape[1] // 4 else z
         return Moments(self.count, self.weight, mean, z.T @ other)
 

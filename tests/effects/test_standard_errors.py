@@ -15,6 +15,8 @@ from scipy import stats
 from scipy.linalg import fractional_matrix_power
 
 import gareg
+from gareg.effects.weak_sets import accepted
+from gareg.results.effect_records import NullScores
 
 PEERS = json.loads((Path(__file__).parents[1] / "reference" / "effects.json").read_text())
 CONTROLS = ["x1", "x2"]
@@ -245,3 +247,11 @@ def test_every_covariance_keeps_the_contract(data, options):
     shuffled = data.sample(frac=1, random_state=0, ignore_index=True)
     assert_allclose(cov(shuffled), expected, rtol=1e-6)
     assert_allclose(cov(dd.from_pandas(shuffled, 3)), expected, rtol=1e-6)
+
+
+def test_several_instruments_share_the_level_of_the_robust_set():
+    # Each instrument's score is b − θ·a, where only b is noisy, with variance 1.
+    sums, cov = np.array([[10.0, 10.0], [11.0, 10.0]]), np.tile(np.diag([1.0, 0.0]), (2, 1, 1))
+    critical = stats.t.ppf(1 - 0.05 / 4, 30)
+    ((low, high),) = accepted(NullScores(sums, cov, np.full(2, 30.0)), 0.05)
+    assert (low, high) == pytest.approx(((11 - critical) / 10, (10 + critical) / 10))

@@ -12,7 +12,7 @@ from scipy import stats
 import gareg
 from gareg.generalization.bounds import Terms, held_out_bound
 from gareg.generalization.losses import LossSums, absolute_moment, evidence_of
-from gareg.results.records import Errors, Losses, Sizes
+from gareg.results.records import Errors, Evidence, Losses, Sizes
 
 
 def matched_f(z, m, level=0.95):
@@ -205,3 +205,12 @@ def test_a_version_1_fit_gets_the_bound_of_its_held_out_losses():
     expected = held_out_bound([evidence_of(loaded.record.model.losses)], 40, 0.95)
     assert loaded.bounds(n_new=40).loc["heldout", "penalized"] == expected
     assert "refit" in loaded.distance().attrs["reasons"]["new_predictions"]
+
+
+def test_beyond_a_fifth_of_the_units_the_bound_stops_growing():
+    # With tails this heavy, the guard grows faster than the mean of new losses settles.
+    heavy = [Evidence(mean=1.0, count=250, kappa=30.0, doubt=0.5)]
+    at_a_fifth = held_out_bound(heavy, 50, 0.95)
+    assert held_out_bound(heavy, 40, 0.95) != pytest.approx(at_a_fifth)
+    for m in 60, 125, 1e6:
+        assert held_out_bound(heavy, m, 0.95) == pytest.approx(at_a_fifth)

@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import gareg
+from gareg.generalization.intervals import interval_limits, learn_intervals
 
 
 def counts(n, mean, slope):
@@ -81,3 +82,14 @@ def test_a_version_1_file_needs_a_refit(wages):
     loaded = gareg.load(Path(__file__).parents[1] / "results" / "version_1" / "spline.json")
     with pytest.raises(gareg.GaregError, match="needs a refit"):
         loaded.predict(wages, interval=0.9)
+
+
+def test_overlapping_errors_widen_the_limits_as_a_t_law_would():
+    errors = stats.norm.ppf((np.arange(96) + 0.5) / 96)
+    plain, overlapping = (
+        interval_limits(learn_intervals(np.zeros(96), errors, None, -np.inf, h), np.zeros(1), 0.9)
+        for h in (1, 12)
+    )
+    few = 1.5 * 96 / 12
+    factor = stats.t.ppf(0.95, few) / stats.norm.ppf(0.95) * np.sqrt(1 + 1 / few)
+    np.testing.assert_allclose(overlapping, np.array(plain) * factor, rtol=1e-9)
