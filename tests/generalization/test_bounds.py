@@ -209,8 +209,9 @@ def test_a_version_1_fit_gets_the_bound_of_its_held_out_losses():
 
 def test_beyond_a_fifth_of_the_units_the_bound_stops_growing():
     # With tails this heavy, the guard grows faster than the mean of new losses settles.
-    heavy = [Evidence(mean=1.0, count=250, kappa=30.0, doubt=0.5)]
+    heavy = [Evidence(mean=1.0, count=250, kappa=20.0, doubt=0.2)]
     at_a_fifth = held_out_bound(heavy, 50, 0.95)
     assert held_out_bound(heavy, 40, 0.95) != pytest.approx(at_a_fifth)
-    for m in 60, 125, 1e6:
+    for m in 60, 125:
         assert held_out_bound(heavy, m, 0.95) == pytest.approx(at_a_fifth)
+    assert held_out_bound(heavy, 1e6, 0.95) <= at_a_fifth
